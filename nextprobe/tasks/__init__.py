@@ -1,0 +1,1 @@
+"""The steps of a sweep: planning, trials, workers, storage and tracking."""
