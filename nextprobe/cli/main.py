@@ -1,0 +1,35 @@
+"""The `nextprobe` command. Commands import what they need when run, so that help is instant."""
+
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nextprobe import __version__
+from nextprobe.cli.sweep import sweep
+from nextprobe.cli.ui import ui
+from nextprobe.core.errors import InputError
+from nextprobe.core.text import one_line
+
+app = App(
+    name="nextprobe",
+    help="Optimization where every evaluation is dear, and the benchmark that measures it.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+)
+app.command(sweep)
+app.command(ui)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and give its exit status: 2 for bad input, 1 for a failure of the machine."""
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        return int(command(*bound.args, **bound.kwargs) or 0)
+    except (InputError, CycloptsError) as error:
+        message, status = " ".join(str(error).splitlines()), 2
+    except OSError as error:
+        message, status = one_line(error), 1
+    except KeyboardInterrupt:
+        message, status = "Interrupted. The same command carries on from here.", 130
+    print(f"nextprobe: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,34 @@
+"""nextprobe ui"""
+
+import webbrowser
+from contextlib import suppress
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+
+def ui(
+    *,
+    port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 5000,
+    browser: Annotated[bool, Parameter(negative="--no-browser")] = True,
+) -> None:
+    """Open MLflow on the sweeps that were run here. Ctrl-C stops it.
+
+    Example: `nextprobe ui --port 5001`
+
+    Parameters
+    ----------
+    port
+        The port on 127.0.0.1; 0 takes any free one.
+    browser
+        Whether to open the page in a web browser.
+    """
+    from nextprobe.flows.ui import show_mlflow
+
+    def announce(address: str) -> None:
+        print(f"MLflow: {address}", flush=True)
+        if browser:
+            webbrowser.open(address)
+
+    with suppress(KeyboardInterrupt):
+        show_mlflow(port, announce)

@@ -1,0 +1,25 @@
+"""Where state lives, and how files are written so that none is ever seen half done."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def home() -> Path:
+    """The folder of local state: NEXTPROBE_HOME, or .nextprobe in the current folder."""
+    return Path(os.environ.get("NEXTPROBE_HOME") or ".nextprobe").expanduser().resolve()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden draft to write; it takes the place of `path` once it is whole and on disk."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,70 @@
+"""Child processes that end with their parent, however it ends, and take their own children along.
+
+A child leads a process group. In that group a guard waits on a pipe from the parent, and kills
+the group when the pipe closes. Being a process, the guard works while the child is stuck in C.
+"""
+
+import os
+import pkgutil
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import IO
+
+
+class Child:
+    """Runs `target`, a "module:function", on text arguments in a fresh interpreter."""
+
+    def __init__(
+        self,
+        target: str,
+        *arguments: str,
+        environment: Mapping[str, str],
+        inherit: Sequence[int] = (),
+        output: IO[bytes] | None = None,
+    ) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", __name__, target, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env={**os.environ, **environment},
+            pass_fds=inherit,
+            start_new_session=True,
+        )
+        self._killed = False
+
+    def kill(self) -> None:
+        """End the child and all that it started, and wait for it."""
+        if not self._killed:
+            self._killed = True
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        if self.process.stdin:
+            self.process.stdin.close()
+
+    def ending(self) -> str | None:
+        """How the child ended, in words; None while it runs."""
+        code = self.process.poll()
+        if code is None:
+            return None
+        return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
+
+
+def _post_guard() -> None:
+    if os.fork() == 0:
+        for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
+            if descriptor:
+                with suppress(OSError):
+                    os.close(descriptor)
+        os.read(0, 1)
+        os.killpg(0, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+
+if __name__ == "__main__":
+    _post_guard()
+    pkgutil.resolve_name(sys.argv[1])(*sys.argv[2:])

@@ -1,0 +1,75 @@
+"""A user's own problems, listed by a function of theirs."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import optiprofiler
+from scipy.optimize import Bounds
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.text import choose, one_line
+from nextprobe.evaluators.problem import Entry, Problem
+
+REQUIRED = ("name", "fun", "x0")
+SHAPE = "Return a list of dicts with the keys name, fun, x0 and, optionally, bounds."
+
+
+class Custom:
+    """The function returns dicts of `name`, `fun`, `x0` and `bounds`, or OptiProfiler problems."""
+
+    def __init__(self, reference: str, function: Callable[[], Any]) -> None:
+        self._problems: dict[str, Problem] = {}
+        try:
+            items = list(function())
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{reference!r} failed ({one_line(error)}). {SHAPE}") from error
+        for position, item in enumerate(items, 1):
+            try:
+                problem = _read(item)
+            except (TypeError, ValueError) as error:
+                raise InputError(f"Problem {position} of {reference!r}: {error}") from error
+            if self._problems.setdefault(problem.name, problem) is not problem:
+                raise InputError(
+                    f"{reference!r} has two problems named {problem.name!r}; rename one."
+                )
+
+    def catalogue(self) -> list[Entry]:
+        """The problems in the order given."""
+        return [Entry(p.name, p.x0.size, p.bounds is not None) for p in self._problems.values()]
+
+    def load(self, name: str, repetition: int) -> Problem:
+        """The same problem for every repetition."""
+        return self._problems[name]
+
+
+def _read(item: Any) -> Problem:
+    if isinstance(item, optiprofiler.Problem):
+        if item.ptype not in "ub":
+            raise InputError("it has constraints other than bounds; leave it out.")
+        item = {key: getattr(item, key) for key in REQUIRED} | {"bounds": Bounds(item.xl, item.xu)}
+    if not isinstance(item, Mapping):
+        raise InputError(f"it is of type {type(item).__name__}. {SHAPE}")
+    fields = {choose("key", str(key), (*REQUIRED, "bounds")): value for key, value in item.items()}
+    if missing := [key for key in REQUIRED if key not in fields]:
+        raise InputError(f"it has no {missing[0]}. {SHAPE}")
+    if not callable(fields["fun"]):
+        raise InputError("fun must be a function of a vector.")
+    x0 = np.array(fields["x0"], dtype=float, ndmin=1)
+    if x0.ndim != 1 or not x0.size or not np.isfinite(x0).all():
+        raise InputError("x0 must be a flat list of finite numbers.")
+    return Problem(str(fields["name"]), fields["fun"], x0, _box(fields.get("bounds"), x0.size))
+
+
+def _box(bounds: Any, size: int) -> Bounds | None:
+    if bounds is None:
+        return None
+    if isinstance(bounds, Bounds):
+        bounds = np.broadcast_to(np.column_stack([bounds.lb, bounds.ub]), (size, 2))
+    pairs = np.array(bounds, dtype=float)  # None, for no limit, becomes NaN.
+    if pairs.shape != (size, 2):
+        raise InputError(f"bounds must be {size} pairs (low, high), one for each variable.")
+    lower, upper = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
+    if (lower > upper).any():
+        raise InputError("a lower bound is above its upper bound; write each as (low, high).")
+    return Bounds(lower, upper) if np.isfinite(pairs).any() else None

@@ -1,0 +1,96 @@
+"""OptiProfiler's S2MPJ library, with its objectives compiled.
+
+The library interprets a problem's structure anew at every call. Running that interpreter once on
+symbols leaves only the arithmetic. The library still answers for any objective that branches or
+fails the comparison with it, and at any point where the compiled code has no finite value.
+"""
+
+import builtins
+import copy
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from optiprofiler.problem_libs.s2mpj import s2mpj_collect_info, s2mpj_load, s2mpj_select
+from scipy.optimize import Bounds
+
+from nextprobe.core.types import Array
+from nextprobe.evaluators.problem import Entry, Problem
+from nextprobe.evaluators.tracing import SymbolicNumpy, trace
+
+AGREEMENT = 1e-10
+CHECKED_DISTANCES = (1e-3, 1e-2, 1e-1, 1.0)
+
+
+class S2mpj:
+    """The problems at their default sizes, whatever OptiProfiler's own configuration says."""
+
+    def catalogue(self) -> list[Entry]:
+        """All of its problems that have no constraints other than bounds."""
+        usable = set(s2mpj_select({"ptype": "ub"}, library_options={}))
+        return [
+            Entry(row["problem_name"], int(row["dim"]), row["ptype"] == "b")
+            for row in s2mpj_collect_info()
+            if row["problem_name"] in usable
+        ]
+
+    def load(self, name: str, repetition: int) -> Problem:
+        """The same problem for every repetition."""
+        return _load(name)
+
+
+@functools.lru_cache(maxsize=16)
+def _load(name: str) -> Problem:
+    original = s2mpj_load(name)
+    bounds = Bounds(original.xl, original.xu) if original.ptype == "b" else None
+    return Problem(name, compile_objective(original) or original.fun, original.x0, bounds)
+
+
+def compile_objective(original: Any) -> Callable[[Array], float] | None:
+    """A fast equal of an S2MPJ problem's objective, or None if there is none to be had."""
+    try:
+        native = inspect.getclosurevars(original._fun).nonlocals["p"]
+        compiled = trace(_symbolic_twin(native).fx, original.n)
+    except Exception:
+        return None
+
+    def objective(x: Array) -> float:
+        with suppress(ArithmeticError, ValueError):
+            if math.isfinite(value := compiled(*x.tolist())):
+                return value
+        return float(original.fun(x))
+
+    directions = np.random.default_rng(0).standard_normal((len(CHECKED_DISTANCES), original.n))
+    points = original.x0 + np.array(CHECKED_DISTANCES)[:, None] * directions
+    with np.errstate(all="ignore"):
+        ours, theirs = [objective(x) for x in points], [original.fun(x) for x in points]
+    return objective if np.allclose(ours, theirs, rtol=AGREEMENT, atol=0, equal_nan=True) else None
+
+
+def _symbolic_twin(native: Any) -> Any:
+    """A copy of the problem whose methods run the library's own code, but accept symbols."""
+    numpy = SymbolicNumpy()
+    replaced = {
+        "np": numpy,
+        "to_scalar": lambda value: np.ravel(value)[0],
+        "__builtins__": {
+            **vars(builtins),
+            # Every element function imports numpy for itself.
+            "__import__": lambda name, *rest: numpy if name == "numpy" else __import__(name, *rest),
+        },
+    }
+    methods: dict[str, Any] = {}
+    for name, function in inspect.getmembers(type(native), inspect.isfunction):
+        twin = FunctionType(function.__code__, function.__globals__ | replaced)
+        is_static = isinstance(inspect.getattr_static(native, name), staticmethod)
+        methods[name] = staticmethod(twin) if is_static else twin
+    problem = copy.copy(native)
+    problem.__class__ = type("Symbolic", (type(native),), methods)
+    if hasattr(problem, "H"):
+        problem.H = problem.H.toarray()
+    return problem

@@ -1,0 +1,37 @@
+"""The report flow: from a sweep's stored histories to scores, report.html and MLflow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect import flow
+
+from nextprobe.core.text import one_line
+from nextprobe.profiles.summary import Summary
+from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.tracking import log_sweep
+from nextprobe.tasks.views import cautions, summarize, write_page
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A sweep's figures, what to keep in mind when reading them, and where they went."""
+
+    summary: Summary
+    cautions: list[str]
+    report: Path
+    tracking_error: str | None
+
+
+@flow(name="nextprobe-report", flow_run_name="report", persist_result=False)
+def report(folder: str) -> Outcome:
+    """Build every view of a finished sweep. A failure of MLflow costs only its own view."""
+    path = Path(folder)
+    manifest = Manifest.load(path)
+    summary = summarize(manifest, path)
+    page = write_page(manifest, summary, path)
+    tracking_error = None
+    try:
+        log_sweep(manifest, summary, path)
+    except Exception as error:
+        tracking_error = one_line(error)
+    return Outcome(summary, cautions(manifest, summary), page, tracking_error)

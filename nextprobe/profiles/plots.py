@@ -1,0 +1,105 @@
+"""The pictures in profiles/: OptiProfiler's profiles, and mean convergence."""
+
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from optiprofiler import Feature
+from optiprofiler.plotting import draw_profiles
+from optiprofiler.profile_utils import get_default_profile_options
+
+from nextprobe.core.files import replacing
+from nextprobe.profiles.convergence import MOST_DIGITS
+from nextprobe.profiles.scores import ORDERS
+from nextprobe.profiles.summary import Summary
+
+DRAWN_ORDERS = (2, 4, 6, 10)
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and two more.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
+    *("#56b4e9", "#222222", "#882255", "#999933"),
+)
+DASHES = ("-", "--", "-.", ":")
+# Arms' names are users' text, so nothing is read as TeX.
+STYLE: dict[Any, Any] = {
+    "text.usetex": False,
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "font.size": 11,
+    "legend.fontsize": 10,
+    "figure.figsize": (6.0, 4.2),
+    "figure.subplot.left": 0.12,
+    "figure.subplot.right": 0.97,
+    "figure.subplot.bottom": 0.13,
+    "figure.subplot.top": 0.96,
+}
+
+
+def colour(arm: int) -> str:
+    """The colour of the arm at this place in the sweep file."""
+    return COLOURS[arm % len(COLOURS)]
+
+
+def draw_all(summary: Summary, directory: Path) -> dict[str, Path]:
+    """Write the pictures, and give their paths by name. A profile needs a target reached."""
+    directory.mkdir(exist_ok=True)
+    paths = {}
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        figures = {"convergence": _convergence(summary)}
+        for order in DRAWN_ORDERS:
+            figures |= _profiles(summary, order)
+        for name, figure in figures.items():
+            paths[name] = directory / f"{name}.png"
+            # OptiProfiler puts the legend of many arms outside the axes.
+            box = "tight" if len(summary.results.arms) > 10 else None
+            with replacing(paths[name]) as draft:
+                figure.savefig(draft, dpi=130, bbox_inches=box)
+    return paths
+
+
+def _profiles(summary: Summary, order: int) -> dict[str, Figure]:
+    results = summary.results
+    work = summary.work[ORDERS.index(order)].transpose(0, 2, 1)
+    if np.isnan(work).all():
+        return {}
+    label = "Share of trials at target (tolerance %s)"
+    options = {
+        "line_colors": list(COLOURS),
+        "line_styles": list(DASHES),
+        "line_widths": [1.8],
+        "plot_options": {"rc": STYLE},
+        "xlabel_performance_profile": "Evaluations, as a multiple of the fastest arm's",
+        "xlabel_data_profile": "Evaluations, in units of n + 1",
+        "ylabel_performance_profile": label,
+        "ylabel_data_profile": label,
+    }
+    performance, data, *_ = draw_profiles(
+        work,
+        results.dimensions,
+        results.arms,
+        f"1e-{order}",
+        i_tol=0,
+        **dict.fromkeys(("ax_summary_perf", "ax_summary_data", "ax_summary_log_ratio")),
+        **dict.fromkeys(("is_summary", "is_perf", "is_data", "is_log_ratio"), False),
+        profile_options=get_default_profile_options(None, Feature("plain"), options),
+        curves=defaultdict(lambda: defaultdict(dict)),
+    )
+    return {f"performance_1e-{order:02}": performance, f"data_1e-{order:02}": data}
+
+
+def _convergence(summary: Summary) -> Figure:
+    figure = Figure()
+    axes = figure.subplots()
+    lines = [
+        axes.plot(summary.steps, gained, DASHES[arm % len(DASHES)], color=colour(arm), lw=1.8)[0]
+        for arm, gained in enumerate(summary.digits)
+    ]
+    axes.set(xlabel="Evaluations a variable", ylabel="Mean digits gained", ylim=(0, MOST_DIGITS))
+    axes.margins(x=0)
+    axes.legend(lines, summary.results.arms, loc="upper left")
+    return figure

@@ -1,0 +1,120 @@
+"""The manifest: a sweep's settings with every name resolved, its seeds, and the code that ran."""
+
+import json
+import platform
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.files import replacing
+from nextprobe.evaluators.problem import Entry
+from nextprobe.tasks.settings import Sweep
+
+FORMAT = 1
+FILE = "manifest.json"
+PACKAGES = "nextprobe numpy scipy nlopt cmaes optiprofiler ioh prefect mlflow pyarrow"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One arm on one problem under one repetition's seed."""
+
+    arm: str
+    problem: str
+    repetition: int
+
+
+class ArmRecord(BaseModel):
+    """What an arm's name stands for in this folder."""
+
+    solver: str
+    about: str
+
+
+class Manifest(BaseModel):
+    """`settings` are those of the latest run; `arms` and `versions` cover all runs."""
+
+    format: int = FORMAT
+    id: str
+    settings: Sweep
+    problems: list[Entry]
+    seeds: list[int]
+    arms: dict[str, ArmRecord]
+    module_folders: list[str]
+    versions: list[dict[str, str]]
+
+    def identity(self) -> dict[str, object]:
+        """What must agree for two runs to be one sweep. Arms and repetitions may differ."""
+        sweep = self.settings
+        return {
+            "name": sweep.name,
+            "seed": sweep.seed,
+            "library": sweep.problems.library,
+            "problems": sorted((p.name, p.dimension, p.bounded) for p in self.problems),
+            "features": sweep.problems.features,
+            "budget_factor": sweep.problems.budget_factor,
+        }
+
+    def facts(self) -> dict[str, object]:
+        """The settings in brief, for the report and for MLflow."""
+        sweep = self.settings
+        return {
+            "library": sweep.problems.library,
+            "problems": len(self.problems),
+            "repetitions": sweep.repetitions,
+            "features": ", ".join(sweep.problems.features) or "none",
+            "budget_factor": sweep.problems.budget_factor,
+            "seed": sweep.seed,
+        }
+
+    def budgets(self) -> dict[str, int]:
+        """The evaluations allowed on each problem."""
+        return {p.name: p.dimension * self.settings.problems.budget_factor for p in self.problems}
+
+    def trials(self) -> list[Trial]:
+        """All trials. Large problems lead, so that none is left to run alone at the end."""
+        return [
+            Trial(arm.name, problem.name, repetition)
+            for problem in sorted(self.problems, key=lambda problem: -problem.dimension)
+            for repetition in range(self.settings.repetitions)
+            for arm in self.settings.arms
+        ]
+
+    def changed_code(self) -> list[str]:
+        """The packages and users' modules that were not the same in all runs."""
+        names = {name for run in self.versions for name in run}
+        return sorted(n for n in names if len({run[n] for run in self.versions if n in run}) > 1)
+
+    def save(self, folder: Path) -> None:
+        """Write the manifest into a sweep's folder."""
+        with replacing(folder / FILE) as draft:
+            draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read the manifest of a sweep's folder."""
+        path = folder / FILE
+        try:
+            content = json.loads(path.read_bytes())
+            require_readable(content["format"], path)
+            return cls.model_validate(content)
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is not a sweep's manifest. Choose another --out.") from None
+
+
+def require_readable(version: int, path: Path) -> None:
+    """Refuse a file of a sweep's folder that is newer than this code."""
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, newer than {FORMAT}. Upgrade nextprobe.")
+
+
+def package_versions() -> dict[str, str]:
+    """The versions of Python and of the packages that bear on results."""
+    versions = {name: metadata.version(name) for name in PACKAGES.split()}
+    return {"python": platform.python_version(), **versions}

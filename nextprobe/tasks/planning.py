@@ -1,0 +1,155 @@
+"""From settings to a manifest and its folder. Whatever can be refused is refused here."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from nextprobe.core import plugins
+from nextprobe.core.errors import InputError
+from nextprobe.core.files import home
+from nextprobe.core.text import choose
+from nextprobe.evaluators.features import STAGES, run_seed
+from nextprobe.evaluators.libraries import BUILT_IN, open_library
+from nextprobe.evaluators.problem import Entry
+from nextprobe.tasks.arms import find_solver
+from nextprobe.tasks.manifest import FILE, ArmRecord, Manifest, package_versions
+from nextprobe.tasks.settings import Arm, Problems, Sweep
+
+DEFAULT_MAX_DIM = 5
+MOST_TRIALS = 1_000_000
+MOST_EVALUATIONS = 100_000_000
+MOST_EVALUATIONS_A_TRIAL = 1_000_000
+
+
+def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
+    """Resolve every name in the settings, and check that the parts fit together."""
+    spec = _spelled(sweep.problems)
+    problems = _select(spec, open_library(spec.library, tuple(module_folders)).catalogue())
+    _check_size(sweep, problems)
+    solvers = {arm.name: find_solver(arm.solver, module_folders) for arm in sweep.arms}
+    if bounded := next((problem.name for problem in problems if problem.bounded), None):
+        if "rotated" in spec.features:
+            raise InputError(
+                f"Problem {bounded!r} has bounds, which a rotation would turn into general "
+                "constraints. Drop the feature 'rotated' or the problems with bounds."
+            )
+        for name, solver in solvers.items():
+            if not solver.honours_bounds:
+                raise InputError(
+                    f"Arm {name!r} takes no bounds, and problem {bounded!r} has them. Drop the "
+                    "arm or, if the solver is your own, give it a `bounds` argument."
+                )
+    arms = tuple(Arm(name=name, solver=solver.name) for name, solver in solvers.items())
+    references = filter(plugins.is_reference, [spec.library, *(arm.solver for arm in arms)])
+    digests = {name.partition(":")[0]: plugins.source_digest(name) for name in references}
+    return Manifest(
+        id=uuid.uuid4().hex,
+        settings=sweep.model_copy(update={"problems": spec, "arms": arms}),
+        problems=problems,
+        seeds=[run_seed(sweep.seed, repetition) for repetition in range(sweep.repetitions)],
+        arms={name: ArmRecord(solver=s.name, about=s.about) for name, s in solvers.items()},
+        module_folders=list(module_folders),
+        versions=[digests | package_versions()],
+    )
+
+
+def _spelled(spec: Problems) -> Problems:
+    library, kind = spec.library, spec.type
+    if not plugins.is_reference(library):
+        library = choose("library", library, BUILT_IN)
+    if kind is not None:
+        kind = choose("type", kind, ("unconstrained", "bounded"))
+    chosen = {choose("feature", feature, STAGES) for feature in spec.features}
+    features = tuple(feature for feature in STAGES if feature in chosen)
+    return spec.model_copy(update={"library": library, "type": kind, "features": features})
+
+
+def _select(spec: Problems, catalogue: list[Entry]) -> list[Entry]:
+    kind, least, most = spec.type, spec.min_dim or 1, spec.max_dim
+    if spec.names is not None:
+        entries = {entry.name: entry for entry in catalogue}
+        catalogue = [entries[n] for n in {choose("problem", n, entries) for n in spec.names}]
+    elif spec.library in BUILT_IN:
+        kind, most = kind or "unconstrained", most or DEFAULT_MAX_DIM
+
+    def fits(entry: Entry) -> bool:
+        right_kind = kind is None or entry.bounded == (kind == "bounded")
+        return right_kind and least <= entry.dimension <= (most or entry.dimension)
+
+    wanted = f"type = {kind or 'any'}, min_dim = {least}, max_dim = {most or 'any'}"
+    for entry in catalogue if spec.names else ():
+        if not fits(entry):
+            raise InputError(
+                f"Problem {entry.name!r} ({entry.dimension} variables) is named, yet ruled out "
+                f"by {wanted}. Drop the name or the filter."
+            )
+    if selected := sorted(filter(fits, catalogue), key=lambda entry: entry.name):
+        return selected
+    raise InputError(f"No problem of {spec.library!r} has {wanted}. Widen the selection.")
+
+
+def _check_size(sweep: Sweep, problems: list[Entry]) -> None:
+    budgets = [problem.dimension * sweep.problems.budget_factor for problem in problems]
+    runs = sweep.repetitions * len(sweep.arms)
+    for what, size, limit, key in (
+        ("trials", runs * len(problems), MOST_TRIALS, "repetitions"),
+        ("evaluations in one trial", max(budgets), MOST_EVALUATIONS_A_TRIAL, "budget_factor"),
+        ("evaluations", runs * sum(budgets), MOST_EVALUATIONS, "repetitions or budget_factor"),
+    ):
+        if size > limit:
+            raise InputError(f"That makes {size:,} {what}; the limit is {limit:,}. Lower {key}.")
+
+
+def folder_for(manifest: Manifest, out: str | Path | None) -> Path:
+    """`out`, or else a folder that only this sweep maps to, so that running it again resumes."""
+    if out is not None:
+        return Path(out).expanduser().resolve()
+    digest = hashlib.sha256(json.dumps(manifest.identity()).encode()).hexdigest()[:8]
+    slug = re.sub(r"\W+", "-", manifest.settings.name)[:40].strip("-") or "sweep"
+    return home() / "sweeps" / f"{slug}-{digest}"
+
+
+def continuing(manifest: Manifest, folder: Path) -> Manifest:
+    """The manifest joined with what the folder holds, which must be nothing or the same sweep."""
+    if not (folder / FILE).exists():
+        if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
+            raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
+        return manifest
+    held = Manifest.load(folder)
+    ours, theirs = manifest.identity(), held.identity()
+    if differences := [key for key in ours if ours[key] != theirs[key]]:
+        raise InputError(
+            f"{folder} holds another sweep, {held.settings.name!r}, which differs in "
+            f"{', '.join(differences)}. Choose another --out."
+        )
+    for name, arm in manifest.arms.items():
+        if name in held.arms and held.arms[name].solver != arm.solver:
+            raise InputError(
+                f"In {folder}, arm {name!r} is {held.arms[name].solver!r}, not {arm.solver!r}. "
+                "Rename the arm or choose another --out."
+            )
+    versions = held.versions + [run for run in manifest.versions if run not in held.versions]
+    return manifest.model_copy(
+        update={"id": held.id, "arms": held.arms | manifest.arms, "versions": versions}
+    )
+
+
+@contextmanager
+def claim(manifest: Manifest, folder: Path) -> Iterator[Manifest]:
+    """Hold the folder for this sweep alone, and write its manifest there."""
+    continuing(manifest, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"A sweep is running in {folder}. Wait for it, or stop it.") from None
+    with held:
+        manifest = continuing(manifest, folder)
+        manifest.save(folder)
+        yield manifest

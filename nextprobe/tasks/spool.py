@@ -1,0 +1,97 @@
+"""The record of an attempt in progress: JSON lines that outlive the process writing them.
+
+Each line reaches the operating system before the solver sees the value in it.
+"""
+
+import json
+import math
+import uuid
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from nextprobe.tasks.manifest import FORMAT, Trial, require_readable
+
+Row = dict[str, Any]
+
+COMPLETED = "completed"
+ERROR = "error"
+TIMEOUT = "timeout"
+CRASHED = "crashed"
+INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a trial: its row of trials.parquet and its rows of the histories."""
+
+    summary: Row
+    evaluations: list[Row]
+
+
+class Spool:
+    """Appends to one attempt's file."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("a", encoding="utf-8", buffering=1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def write(self, kind: str, **fields: Any) -> None:
+        """Add a line. The break before it sets it apart from a line that a kill cut short."""
+        self._file.write(f"\n{json.dumps([kind, fields])}")
+
+
+def begin(directory: Path, trial: Trial, attempt: int, budget: int) -> Path:
+    """Create the file of a new attempt."""
+    directory.mkdir(exist_ok=True)
+    path = directory / f"{uuid.uuid4().hex}.jsonl"
+    with Spool(path) as spool:
+        spool.write("begin", format=FORMAT, **asdict(trial), attempt=attempt, budget=budget)
+    return path
+
+
+def read(path: Path) -> Attempt | None:
+    """What a file holds; None if not even its first line is whole."""
+    lines: list[tuple[str, Row]] = []
+    for line in path.read_bytes().splitlines():
+        with suppress(ValueError):
+            lines.append(json.loads(line))
+    if not lines or lines[0][0] != "begin":
+        return None
+    header = lines[0][1]
+    require_readable(header.pop("format"), path)
+    evaluations: list[Row] = []
+    for kind, fields in lines:
+        if kind == "evaluation":
+            evaluations.append(fields)
+        elif kind == "credit":
+            evaluations[-1] |= fields
+    ending = next((fields for kind, fields in lines if kind == "end"), {})
+    return Attempt(header | _account(evaluations, ending), evaluations)
+
+
+def _account(evaluations: list[Row], ending: Row) -> Row:
+    wall = ending.get("wall_seconds") or max((row["elapsed"] for row in evaluations), default=0.0)
+    objective = math.fsum(row["seconds"] for row in evaluations)
+    values = [row["clean"] for row in evaluations]
+    return {
+        "status": INTERRUPTED,
+        "error": None,
+        "evaluations": len(evaluations),
+        "tool_calls": len({row["call"] for row in evaluations if row["call"]}),
+        "model_calls": 0,
+        "cost": 0.0,
+        "start": values[0] if values else math.nan,
+        "best": min((value for value in values if not math.isnan(value)), default=math.nan),
+        "returned": math.nan,
+        "returned_x": None,
+        "solver_seconds": max(wall - objective, 0.0),
+        "objective_seconds": objective,
+        "wall_seconds": wall,
+    } | ending

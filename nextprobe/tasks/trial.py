@@ -1,0 +1,60 @@
+"""One trial as a plain function."""
+
+import random
+import traceback
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextprobe.core.text import one_line
+from nextprobe.evaluators.features import Instance
+from nextprobe.evaluators.libraries import open_library
+from nextprobe.tasks.arms import Solver, find_solver
+from nextprobe.tasks.gate import BudgetSpent, Gate
+from nextprobe.tasks.manifest import Manifest, Trial
+from nextprobe.tasks.spool import COMPLETED, ERROR, Row, Spool
+
+
+def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
+    """Run a trial, recording its evaluations and its ending in the spool file at `path`."""
+    spec, seed = manifest.settings.problems, manifest.seeds[trial.repetition]
+    with Spool(path) as spool, warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        gate = None
+        try:
+            library = open_library(spec.library, tuple(manifest.module_folders))
+            problem = library.load(trial.problem, trial.repetition)
+            solver = find_solver(manifest.arms[trial.arm].solver, manifest.module_folders)
+            instance = Instance(problem, spec.features, seed)
+            gate = Gate(instance, spec.budget_factor * problem.x0.size, spool, solver.name)
+            ending = _solve(solver, gate, seed)
+        except (Exception, SystemExit) as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(frame.filename).name}, line {frame.lineno}"
+            ending = {"status": ERROR, "error": f"{one_line(error)} ({place})"}
+        spool.write("end", **ending, wall_seconds=gate.elapsed() if gate else 0.0)
+
+
+def _solve(solver: Solver, gate: Gate, seed: int) -> Row:
+    # Users' code that draws from the global generators is repeatable too.
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    gate.evaluate_start()
+    answer: Any
+    try:
+        answer = solver.run(gate, seed)
+    except BudgetSpent:
+        answer = gate.incumbent
+    ending: Row = {"status": COMPLETED}
+    for count in ("tool_calls", "model_calls"):
+        if hasattr(answer, count):
+            ending[count] = int(getattr(answer, count))
+    if (x := getattr(answer, "x", answer)) is not None:
+        try:
+            point = gate.point(x)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"return the point, a result with .x, or None ({error})") from error
+        ending |= {"returned": gate.judge(point), "returned_x": point.tolist()}
+    return ending

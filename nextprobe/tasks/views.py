@@ -1,0 +1,64 @@
+"""The tables and the page that are built from a sweep's histories."""
+
+from pathlib import Path
+
+from nextprobe.profiles.report import Context, write_report
+from nextprobe.profiles.results import Results
+from nextprobe.profiles.summary import Summary
+from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.spool import COMPLETED
+from nextprobe.tasks.store import Store
+
+
+def summarize(manifest: Manifest, folder: Path) -> Summary:
+    """Score the stored histories, and write trials, scores and pairs as Parquet."""
+    store, sweep = Store(folder), manifest.settings
+    trials = store.trials()
+    store.save_table("trials", trials)
+    results = Results.from_tables(
+        store.clean_values(),
+        trials,
+        arms=[arm.name for arm in sweep.arms],
+        dimensions={problem.name: problem.dimension for problem in manifest.problems},
+        repetitions=sweep.repetitions,
+    )
+    summary = Summary(results, sweep.seed)
+    store.save_table("scores", summary.scores)
+    store.save_table("pairs", summary.pairs)
+    return summary
+
+
+def write_page(manifest: Manifest, summary: Summary, folder: Path) -> Path:
+    """Write report.html and its pictures."""
+    context = Context(
+        name=manifest.settings.name,
+        settings=manifest.facts(),
+        about={name: arm.about for name, arm in manifest.arms.items()},
+        versions=manifest.versions[-1],
+        cautions=cautions(manifest, summary),
+    )
+    return write_report(summary, context, folder)
+
+
+def cautions(manifest: Manifest, summary: Summary) -> list[str]:
+    """What a reader should know before trusting the scores."""
+    notes = []
+    for arm, trials in summary.results.trials.groupby("arm", sort=False):
+        if len(failed := trials[trials["status"] != COMPLETED]):
+            first = failed.iloc[0]
+            notes.append(
+                f"{arm} failed in {len(failed)} of {len(trials)} trials, first on "
+                f"{first['problem']}: {first['error']}"
+            )
+    counted = summary.results.counted
+    if not counted.all():
+        notes.append(
+            f"{(~counted).sum()} of each arm's {counted.size} trials have no finite value at the "
+            "start, and count for no arm."
+        )
+    if changed := manifest.changed_code():
+        notes.append(
+            f"Code has changed since this sweep first ran ({', '.join(changed)}), and finished "
+            "trials were not run again. For results of the present code alone, give a new --out."
+        )
+    return notes

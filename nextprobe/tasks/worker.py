@@ -1,0 +1,32 @@
+"""What runs in a worker process: trials, one after another, as its parent asks for them."""
+
+import functools
+import os
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.trial import run_trial
+
+LOG = "workers.log"
+
+
+def serve(descriptor: str) -> None:
+    """Say "ready", wait for a trial, run it, and so on."""
+    parent = Connection(int(descriptor))
+    os.set_inheritable(parent.fileno(), False)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            parent.send("ready")
+            folder, trial, spool = parent.recv()
+            run_trial(_enter(folder), trial, spool)
+
+
+@functools.lru_cache(maxsize=1)
+def _enter(folder: Path) -> Manifest:
+    """Read a sweep's manifest, and send what solvers print to its log, away from the terminal."""
+    with (folder / LOG).open("ab") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    return Manifest.load(folder)
