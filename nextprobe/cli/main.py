@@ -8,6 +8,7 @@ from nextprobe import __version__
 from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
 from nextprobe.core.errors import InputError
+from nextprobe.core.process import collect_garbage_rarely
 from nextprobe.core.text import one_line
 
 app = App(
@@ -22,6 +23,7 @@ app.command(ui)
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and give its exit status: 2 for bad input, 1 for a failure of the machine."""
+    collect_garbage_rarely()
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return int(command(*bound.args, **bound.kwargs) or 0)

@@ -4,6 +4,8 @@ A child leads a process group. In that group a guard waits on a pipe from the pa
 the group when the pipe closes. Being a process, the guard works while the child is stuck in C.
 """
 
+import atexit
+import gc
 import os
 import pkgutil
 import signal
@@ -54,6 +56,12 @@ class Child:
         return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
 
 
+def collect_garbage_rarely() -> None:
+    """Spare a process the seconds of searching large libraries for cycles, at import and exit."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def _post_guard() -> None:
     if os.fork() == 0:
         for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
@@ -67,4 +75,5 @@ def _post_guard() -> None:
 
 if __name__ == "__main__":
     _post_guard()
+    collect_garbage_rarely()
     pkgutil.resolve_name(sys.argv[1])(*sys.argv[2:])

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from nextprobe.core.errors import unknown
+from nextprobe.core.errors import InputError, unknown
 
 LONGEST_ERROR = 500
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING", re.IGNORECASE)
@@ -21,10 +21,14 @@ def choose(kind: str, name: str, valid: Iterable[str]) -> str:
     names = list(valid)
     if name in names:
         return name
-    for choice in names:
-        if fold(choice) == fold(name):
-            return choice
-    raise unknown(kind, name, names)
+    matches = [choice for choice in names if fold(choice) == fold(name)]
+    if len(matches) > 1:
+        raise InputError(
+            f"The {kind} {name!r} could be {' or '.join(map(repr, matches))}; pick one."
+        )
+    if not matches:
+        raise unknown(kind, name, names)
+    return matches[0]
 
 
 def one_line(error: BaseException) -> str:

@@ -1,0 +1,3 @@
+"""Optimization where every evaluation is dear."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,21 @@
+"""Refusals of bad input."""
+
+import difflib
+from collections.abc import Iterable
+
+MOST_NAMES_LISTED = 20
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used; the message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
+    """The refusal of a misspelled name, with the nearest valid one."""
+    names = {choice.casefold(): choice for choice in valid}
+    message = f"Unknown {kind} {name!r}."
+    for nearest in difflib.get_close_matches(str(name).casefold(), names, n=1, cutoff=0.3):
+        message += f" Did you mean {names[nearest]!r}?"
+    if 0 < len(names) <= MOST_NAMES_LISTED:
+        message += f" Choose from: {', '.join(names.values())}."
+    return InputError(message)

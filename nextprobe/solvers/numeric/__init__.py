@@ -1,0 +1,1 @@
+"""Derivative-free minimization of a function of real numbers."""

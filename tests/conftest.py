@@ -1,0 +1,102 @@
+import os
+import sys
+import textwrap
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from nextprobe.flows.environment import apply_defaults
+
+apply_defaults()
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty current folder, with no server configured."""
+    for name in ("NEXTPROBE_HOME", "PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def user_module(tmp_path, monkeypatch):
+    """Write a user's module into the test's folder, and give its name."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def write(source):
+        name = f"mine_{uuid.uuid4().hex[:8]}"
+        (tmp_path / f"{name}.py").write_text(textwrap.dedent(source))
+        return name
+
+    return write
+
+
+@pytest.fixture
+def planned(tmp_path):
+    """Plan a small sweep; keywords are keys of the sweep file, or else of its [problems]."""
+    from nextprobe.tasks.planning import plan
+    from nextprobe.tasks.settings import Sweep
+
+    def make(**keys):
+        top = {key: keys.pop(key) for key in Sweep.model_fields if key in keys}
+        table = {"name": "test", "arms": ["bds", "powell"], **top}
+        table["problems"] = keys or {"names": ["ROSENBR", "BEALE"]}
+        return plan(Sweep.model_validate(table), [str(tmp_path)])
+
+    return make
+
+
+@pytest.fixture
+def run_here(tmp_path):
+    """Run a manifest's trials in this process, and give the store that holds them."""
+    from nextprobe.tasks import spool
+    from nextprobe.tasks.store import Store
+    from nextprobe.tasks.trial import run_trial
+
+    def run(manifest):
+        store = Store(tmp_path / uuid.uuid4().hex)
+        store.folder.mkdir()
+        manifest.save(store.folder)
+        for trial in manifest.trials():
+            path = spool.begin(store.spools, trial, 1, manifest.budgets()[trial.problem])
+            run_trial(manifest, trial, path)
+        store.recover()
+        return store
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Wait for a condition. The limit only keeps a failure from hanging the tests."""
+
+    def wait(condition):
+        deadline = time.monotonic() + 180
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.05)
+        return found
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def is_gone():
+    """Whether a process has ended, reaped or not."""
+
+    def check(pid):
+        try:
+            os.kill(pid, 0)
+            return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+        except ProcessLookupError:
+            return True
+        except FileNotFoundError:
+            return False
+
+    return check

@@ -1,0 +1,48 @@
+import numpy as np
+import optiprofiler
+import pytest
+from scipy.optimize import Bounds
+
+from nextprobe.core.errors import InputError
+from nextprobe.evaluators.custom import Custom
+
+GOOD = {"name": "p", "fun": sum, "x0": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        GOOD | {"bounds": [(0, None), (0, np.inf)]},
+        GOOD | {"Bounds": Bounds(0, np.inf)},
+        optiprofiler.Problem(sum, [1, 2], name="p", xl=[0, 0]),
+    ],
+)
+def test_every_way_to_give_a_problem_gives_the_same(item):
+    problem = Custom("m:f", lambda: [item]).load("p", 0)
+    assert problem.fun(problem.x0) == 3
+    assert (list(problem.bounds.lb), list(problem.bounds.ub)) == ([0, 0], [np.inf, np.inf])
+
+
+def test_open_bounds_are_no_bounds():
+    [entry] = Custom("m:f", lambda: [GOOD | {"bounds": [(None, None)] * 2}]).catalogue()
+    assert not entry.bounded
+
+
+@pytest.mark.parametrize(
+    ("items", "message"),
+    [
+        (None, "Return a list of dicts"),
+        (GOOD, "Return a list of dicts"),
+        ([GOOD, GOOD], "two problems named 'p'"),
+        ([{"name": "p", "fun": sum}], "has no x0"),
+        ([GOOD | {"bound": None}], "Did you mean 'bounds'"),
+        ([GOOD | {"fun": 3}], "fun must be a function"),
+        ([GOOD | {"x0": [1, np.nan]}], "finite numbers"),
+        ([GOOD | {"bounds": [(0, 1)]}], "must be 2 pairs"),
+        ([GOOD | {"bounds": [(0, 1), (3, 2)]}], "above its upper"),
+        ([optiprofiler.Problem(sum, [1, 2], aub=[[1, 1]], bub=[1])], "constraints other than"),
+    ],
+)
+def test_a_bad_problem_is_refused(items, message):
+    with pytest.raises(InputError, match=message):
+        Custom("m:f", lambda: items)

@@ -1,0 +1,142 @@
+"""Whole sweeps, through the installed command and real servers."""
+
+import signal
+import socket
+
+import httpx
+import pandas as pd
+import pytest
+
+from nextprobe.core.process import Child
+
+USERS_CODE = """
+import os, time
+from pathlib import Path
+
+def solve(fun, x0, budget):
+    print("chatter")
+    fun(x0 / 2)
+    with open("calls", "a") as calls:
+        print(os.getpid(), file=calls)
+    if len(Path("calls").read_text().split()) in (2, 3):
+        time.sleep(600)
+
+def broken(fun, x0, budget):
+    raise ValueError("[/bold] no")
+"""
+SWEEP = """
+repetitions = 2
+arms = ["autopilot", "newuoa", {name = "mine", solver = "beside:solve"}]
+[problems]
+names = ["ROSENBR", "BEALE"]
+budget_factor = 10
+features = ["perturbed", "rotated"]
+"""
+
+
+@pytest.fixture
+def sweep_file(home):
+    (home / "project").mkdir()
+    (home / "project/beside.py").write_text(USERS_CODE)
+    (home / "project/small.toml").write_text(SWEEP)
+    return home / "project/small.toml"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def test_a_sweep_survives_a_kill_and_an_interrupt_and_ends_in_mlflow(
+    nextprobe, sweep_file, home, eventually, is_gone
+):
+    calls = home / "calls"
+    calls.touch()
+    for count, stop in [(2, signal.SIGKILL), (3, signal.SIGINT)]:
+        run = nextprobe("sweep", sweep_file, "--workers", "1")
+        eventually(lambda n=count, p=run: len(calls.read_text().split()) == n or p.poll())
+        run.send_signal(stop)
+        _, errors = run.communicate()
+        assert eventually(lambda: is_gone(int(calls.read_text().split()[-1])))
+    assert run.returncode == 130
+    assert "Traceback" not in errors
+
+    run = nextprobe("sweep", sweep_file)
+    shown, errors = run.communicate()
+    assert run.returncode == 0, errors
+    [folder] = (home / ".nextprobe/sweeps").iterdir()
+    assert shown.splitlines()[-1] == f"Report: {folder / 'report.html'}"
+    assert "chatter" not in shown + errors
+    assert len(errors.splitlines()) == 2, "the note on resuming, and the progress bar"
+
+    trials = pd.read_parquet(folder / "trials.parquet")
+    assert dict(trials["status"].value_counts()) == {"completed": 12, "interrupted": 2}
+    assert list(trials["selected"]) == list(trials["status"] == "completed")
+    assert len(calls.read_text().split()) == 4 + 2
+    assert list(trials.loc[~trials["selected"], "evaluations"]) == [2, 2]
+    assert len(pd.read_parquet(folder / "histories")) == trials["evaluations"].sum()
+    scores = pd.read_parquet(folder / "scores.parquet")
+    assert all(f"{row.low:.3f} to {row.high:.3f}" in shown for row in scores.itertuples())
+
+    ui = nextprobe("ui", "--port", "0", "--no-browser")
+    address, _, page = ui.stdout.readline().removeprefix("MLflow: ").partition("/#/experiments/")
+    search = {"experiment_ids": [page.partition("/")[0]], "max_results": 10}
+    found = httpx.post(f"{address}/api/2.0/mlflow/runs/search", json=search, timeout=120).json()
+    runs = {run["info"]["run_name"]: run["info"]["run_id"] for run in found["runs"]}
+    assert set(runs) == {"small", "autopilot", "newuoa", "mine"}
+    artifact = {"run_uuid": runs["small"], "path": "report.html"}
+    served = httpx.get(f"{address}/get-artifact", params=artifact, timeout=120)
+    assert served.content == (folder / "report.html").read_bytes()
+    ui.send_signal(signal.SIGINT)
+    assert ui.wait() == 0
+
+
+def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
+    nextprobe, sweep_file, home, eventually
+):
+    port = free_port()
+    api = f"http://127.0.0.1:{port}/api"
+    (home / "serving.py").write_text(
+        "import subprocess, sys\n"
+        "def main(*arguments): subprocess.run([sys.executable, '-m', 'prefect', *arguments])"
+    )
+    environment = {"PREFECT_HOME": str(home / "prefect"), "PREFECT_API_URL": api}
+    settings = {"PYTHONPATH": str(home), "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
+    arguments = ["server", "start", "--no-ui", "--port", str(port)]
+    server = Child("serving:main", *arguments, environment=environment | settings)
+
+    def records(kind):
+        try:
+            return httpx.post(f"{api}/{kind}/filter", json={}).json()
+        except httpx.TransportError:
+            return None
+
+    try:
+        text = SWEEP.replace("beside:solve", "beside:broken").replace("repetitions = 2", "")
+        sweep_file.write_text("trials_per_task = 1" + text)
+        eventually(lambda: records("flow_runs") is not None)
+        run = nextprobe(
+            *("sweep", sweep_file, "--out", "out"),
+            MLFLOW_TRACKING_URI=f"http://me:hunter2@127.0.0.1:{free_port()}",
+            MLFLOW_HTTP_REQUEST_MAX_RETRIES="0",
+            **environment,
+        )
+        shown, errors = run.communicate()
+        flows = {flow["name"]: flow["state_type"] for flow in records("flow_runs")}
+        assert flows == {"small": "COMPLETED", "report": "COMPLETED"}
+        assert eventually(lambda: sum(" on " in task["name"] for task in records("task_runs")) == 6)
+    finally:
+        server.kill()
+    assert run.returncode == 1
+    assert "mine failed in 2 of 2 trials, first on BEALE: ValueError: [/bold] no" in errors
+    assert "Not logged to MLflow" in errors
+    assert "hunter2" not in shown + errors
+    assert len(pd.read_parquet(home / "out/scores.parquet")) == 3
+
+
+def test_a_misspelled_problem_is_refused_before_any_work(nextprobe, sweep_file, home):
+    sweep_file.write_text(SWEEP.replace("BEALE", "BAELE"))
+    run = nextprobe("sweep", sweep_file)
+    assert run.communicate() == ("", "nextprobe: Unknown problem 'BAELE'. Did you mean 'BEALE'?\n")
+    assert run.returncode == 2
+    assert [path.name for path in home.iterdir()] == ["project"]

@@ -1,0 +1,33 @@
+import re
+
+import numpy as np
+import pytest
+
+from nextprobe.profiles.report import Context, write_report
+from nextprobe.profiles.summary import Summary
+from nextprobe.tasks import views
+
+MARKUP = '_<script>"$\\bad{$ {{7*7}} 日本'
+
+
+def test_users_text_stays_text_and_the_page_fetches_nothing(planned, run_here, user_module):
+    module = user_module(f"""
+        def problems(): return [dict(name={MARKUP!r}, fun=lambda x: x @ x, x0=[1, 2])]
+        def solve(fun, x0, budget): raise ValueError({MARKUP!r})
+    """)
+    arms = ["newuoa", {"name": MARKUP, "solver": f"{module}:solve"}]
+    manifest = planned(name=MARKUP, arms=arms, library=f"{module}:problems")
+    folder = run_here(manifest).folder
+    page = views.write_page(manifest, views.summarize(manifest, folder), folder).read_text()
+    assert "<script" not in page
+    assert "ValueError: _&lt;script&gt;&#34;$\\bad{$ {{7*7}} 日本" in page
+    assert "failed in 1 of 1 trials" in page
+    assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
+    assert page.count("<img") == len(list((folder / "profiles").iterdir())) == 9
+
+
+@pytest.mark.parametrize("values", [[[[[1.0]]]], [[[[np.nan, 1], [np.nan, -np.inf]]]]])
+def test_a_sweep_with_next_to_nothing_in_it_still_gets_a_page(results_of, tmp_path, values):
+    summary = Summary(results_of(values), seed=0)
+    context = Context("bare", {}, {"a": "", "b": ""}, {}, [])
+    assert f"<h1>{summary.verdict}</h1>" in write_report(summary, context, tmp_path).read_text()
