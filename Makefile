@@ -1,0 +1,42 @@
+# Every target installs what it needs into $(VENV) first.
+PYTHON ?= python3
+VENV ?= .venv
+SWEEP ?= quick
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: sweep ui test check install pins
+
+sweep: $(INSTALLED)
+	@$(BIN)/nextprobe sweep $(SWEEP)
+
+ui: $(INSTALLED)
+	@$(BIN)/nextprobe ui
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nextprobe needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	@echo "Installing into $(VENV), which takes a few minutes the first time."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+# Pin the newest versions that pyproject.toml allows. Use the oldest Python that is supported.
+pins:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/python -m pip install --quiet --no-compile '.[dev]'
+	head -n 1 constraints.txt > build/pins/constraints.txt
+	build/pins/bin/python -m pip list --format=freeze --exclude nextprobe --exclude pip \
+		--exclude setuptools >> build/pins/constraints.txt
+	mv build/pins/constraints.txt constraints.txt
