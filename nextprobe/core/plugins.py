@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from nextprobe.core.errors import InputError
+from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.text import one_line
 
 
@@ -23,6 +23,7 @@ def resolve(reference: str, folders: Sequence[str]) -> Callable[..., Any]:
     try:
         found: Callable[..., Any] = pkgutil.resolve_name(reference)
     except (Exception, SystemExit) as error:
+        _refuse_misspelled_function(reference, error)
         raise InputError(
             f"Cannot load {reference!r} ({one_line(error)}). Write it as module:function, without "
             "'.py', and keep the module beside the sweep file or in the current folder."
@@ -35,7 +36,17 @@ def resolve(reference: str, folders: Sequence[str]) -> Callable[..., Any]:
     return found
 
 
+def _refuse_misspelled_function(reference: str, error: BaseException) -> None:
+    name = reference.partition(":")[0]
+    if isinstance(error, AttributeError) and (module := sys.modules.get(name)):
+        offered = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+        raise unknown("function", reference, [f"{name}:{key}" for key in offered]) from error
+
+
 def source_digest(reference: str) -> str:
-    """A short hash of the file of a module that has been resolved, to notice edits to it."""
-    file = getattr(sys.modules[reference.partition(":")[0]], "__file__", None)
-    return hashlib.sha256(Path(file).read_bytes() if file else b"").hexdigest()[:12]
+    """A short hash of an imported module's file, or of all of a package's, to notice edits."""
+    module = sys.modules[reference.partition(":")[0]]
+    files = [file for top in getattr(module, "__path__", ()) for file in Path(top).rglob("*.py")]
+    if not files and (own := getattr(module, "__file__", None)):
+        files = [Path(own)]
+    return hashlib.sha256(b"\0".join(map(Path.read_bytes, sorted(files)))).hexdigest()[:12]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,8 @@ from nextprobe.tasks.manifest import FILE, ArmRecord, Manifest, package_versions
 from nextprobe.tasks.settings import Arm, Problems, Sweep
 
 DEFAULT_MAX_DIM = 5
+# Hashed like a user's module, since in a checkout they change under one version number.
+OUR_SOLVERS = "nextprobe.solvers.numeric"
 MOST_TRIALS = 1_000_000
 MOST_EVALUATIONS = 100_000_000
 MOST_EVALUATIONS_A_TRIAL = 1_000_000
@@ -47,7 +50,7 @@ def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
                 )
     arms = tuple(Arm(name=name, solver=solver.name) for name, solver in solvers.items())
     references = filter(plugins.is_reference, [spec.library, *(arm.solver for arm in arms)])
-    digests = {name.partition(":")[0]: plugins.source_digest(name) for name in references}
+    digests = {n.partition(":")[0]: plugins.source_digest(n) for n in [*references, OUR_SOLVERS]}
     return Manifest(
         id=uuid.uuid4().hex,
         settings=sweep.model_copy(update={"problems": spec, "arms": arms}),
@@ -120,6 +123,9 @@ def continuing(manifest: Manifest, folder: Path) -> Manifest:
     if not (folder / FILE).exists():
         if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
             raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"{nearest} is not a writable folder. Choose another --out.")
         return manifest
     held = Manifest.load(folder)
     ours, theirs = manifest.identity(), held.identity()

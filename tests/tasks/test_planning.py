@@ -95,6 +95,12 @@ def test_a_foreign_folder_is_refused_untouched(planned, tmp_path, file, content,
     assert [path.name for path in tmp_path.iterdir()] == [file]
 
 
+def test_a_folder_that_cannot_be_made_is_refused(planned, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="file is not a writable folder"):
+        hold(planned(), tmp_path / "file/deeper/out")
+
+
 def test_arms_and_repetitions_can_change_within_one_sweep(planned, tmp_path):
     first = hold(planned(), tmp_path)
     second = hold(planned(arms=["bds", "bfgs"], repetitions=2), tmp_path)
@@ -113,3 +119,10 @@ def test_an_edit_to_a_users_module_is_noticed(planned, user_module, tmp_path):
     assert hold(planned(arms=[f"{module}:solve"]), tmp_path / "out").changed_code() == []
     (tmp_path / f"{module}.py").write_text("def solve(fun, x0, budget): return x0")
     assert hold(planned(arms=[f"{module}:solve"]), tmp_path / "out").changed_code() == [module]
+
+
+def test_an_edit_to_our_own_solvers_is_noticed(planned, tmp_path, monkeypatch):
+    hold(planned(), tmp_path / "out")
+    (tmp_path / "method.py").write_text("RADIUS = 2")
+    monkeypatch.setattr("nextprobe.solvers.numeric.__path__", [str(tmp_path)])
+    assert hold(planned(), tmp_path / "out").changed_code() == ["nextprobe.solvers.numeric"]
