@@ -62,7 +62,10 @@ def _experiment(client: MlflowClient, artifacts: Path | None = None) -> str:
 def experiment_page(uri: str) -> str:
     """Where the sweeps are in MLflow's pages, relative to its address."""
     found = MlflowClient(uri).get_experiment_by_name(EXPERIMENT)
-    return f"/#/experiments/{found.experiment_id}/runs" if found else "/"
+    if found is None:
+        return "/"
+    # The other workflow, MLflow's default, has no way back to this page in its menu.
+    return f"/#/experiments/{found.experiment_id}/runs?workflowType=machine_learning"
 
 
 def log_sweep(manifest: Manifest, summary: Summary, folder: Path) -> None:
