@@ -24,7 +24,7 @@ def test_a_draw_scores_as_a_sweep_of_the_drawn_problems_would(seed, drawn):
 
 
 def test_whole_problems_are_drawn_5000_times_and_repeatably():
-    # Each arm alone solves one problem of two, so a draw scores it 0 or 1, and 0 a quarter of times.
+    # Each arm alone solves one problem of two, so a draw scores it 0 or 1: 0 in a quarter.
     work = np.full((10, 2, 7, 2), np.nan)
     work[:, 0, :, 0] = work[:, 1, :, 1] = 5
     draws = bootstrap.resample(Areas.performance(work), seed=0)
