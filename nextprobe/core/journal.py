@@ -1,0 +1,148 @@
+"""A run's SQLite file: one writer, any number of readers, and nothing lost in a crash."""
+
+import errno
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nextprobe.core.errors import InputError
+
+FILE, LOCK, RESERVE = "journal.sqlite", "journal.lock", "journal.reserve"
+RESERVE_BYTES = 1 << 20
+
+Statement = tuple[str, Sequence[Any]]
+
+
+class Format(NamedTuple):
+    """A kind of journal: its four-letter mark, its version, and the SQL that makes its tables."""
+
+    mark: str
+    version: int
+    tables: tuple[str, ...]
+
+    @property
+    def application_id(self) -> int:
+        """The mark as SQLite stores it."""
+        return int.from_bytes(self.mark.encode())
+
+
+class Journal:
+    """Holds a folder for as long as it is open. The hold ends with the process, however it ends."""
+
+    def __init__(self, folder: Path, kind: Format) -> None:
+        self.folder = folder
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file; the run needs a folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._connections: list[sqlite3.Connection] = []
+        try:
+            with _explained(folder):
+                self._hold()
+                self._database = self._connect(FILE, timeout=60)
+                self._prepare(kind)
+        except BaseException:
+            self.close()
+            raise
+
+    def query(self, sql: str) -> list[Any]:
+        """The rows that a query gives."""
+        with _explained(self.folder):
+            return self._database.execute(sql).fetchall()
+
+    def write(self, statements: Iterable[Statement], *, paid: bool = False) -> None:
+        """Write all or nothing. Room is kept aside so that what is `paid` for fits a full disk."""
+        batch, reserve = list(statements), self.folder / RESERVE
+        if not paid and not (reserve.exists() and reserve.stat().st_size == RESERVE_BYTES):
+            reserve.write_bytes(bytes(RESERVE_BYTES))
+        with _explained(self.folder):
+            try:
+                self._commit(batch)
+            except sqlite3.OperationalError:
+                if not paid:
+                    raise
+                reserve.unlink(missing_ok=True)
+                self._commit(batch)
+
+    def close(self) -> None:
+        """Let go of the folder."""
+        if len(self._connections) > 1:
+            with suppress(OSError):
+                (self.folder / RESERVE).unlink()
+        while self._connections:
+            self._connections.pop().close()
+
+    def __del__(self) -> None:
+        for connection in reversed(getattr(self, "_connections", [])):
+            connection.close()
+
+    def _connect(self, name: str, timeout: float) -> sqlite3.Connection:
+        path = self.folder / name
+        self._connections.append(
+            sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+        )
+        return self._connections[-1]
+
+    def _hold(self) -> None:
+        # SQLite's lock shuts out this process too, and forked workers do not inherit it.
+        try:
+            self._connect(LOCK, timeout=0).executescript("PRAGMA journal_mode=OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise InputError(
+                f"The folder {self.folder} is in use by another run. Let that run end, or close() "
+                "its Optimizer, or choose another folder."
+            ) from None
+
+    def _prepare(self, kind: Format) -> None:
+        if not self.query("SELECT 1 FROM sqlite_master"):
+            self._database.execute("PRAGMA journal_mode=WAL")
+            marks = f"application_id={kind.application_id}", f"user_version={kind.version}"
+            self._commit([(sql, ()) for sql in (*kind.tables, *(f"PRAGMA {m}" for m in marks))])
+        _check(self._database, kind, self.folder)
+        self._database.execute("PRAGMA synchronous=FULL")
+
+    def _commit(self, statements: list[Statement]) -> None:
+        with self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            for statement in statements:
+                self._database.execute(*statement)
+
+
+def read(folder: Path, kind: Format, *queries: str) -> list[list[Any]]:
+    """The rows of each query, all from one moment, without disturbing a run that goes on."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder} holds no run. Give the folder that was a run's run_dir.")
+    address = f"{(folder / FILE).resolve().as_uri()}?mode=ro"
+    with _explained(folder), closing(sqlite3.connect(address, 60, uri=True)) as database:
+        database.execute("BEGIN")
+        _check(database, kind, folder)
+        return [database.execute(query).fetchall() for query in queries]
+
+
+def _check(database: sqlite3.Connection, kind: Format, folder: Path) -> None:
+    if database.execute("PRAGMA application_id").fetchone()[0] != kind.application_id:
+        raise InputError(f"{folder} holds a journal of another kind; choose another folder.")
+    if database.execute("PRAGMA user_version").fetchone()[0] > kind.version:
+        raise InputError(f"The run in {folder} was written by a newer nextprobe; upgrade.")
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        raise OSError(
+            errno.ENOSPC if full else errno.EIO,
+            f"Cannot use the journal in {folder} ({error}). Check the disk's free space and the "
+            "folder's permissions, and run again to resume.",
+        ) from error
+    except sqlite3.ProgrammingError:
+        raise InputError(f"The run in {folder} has been closed; open it again.") from None
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"The journal in {folder} is damaged ({error}). Restore it, or choose another folder."
+        ) from error

@@ -1,0 +1,184 @@
+"""Tools that read a run and cost no evaluation. Each returns plain data."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from annotated_types import Interval
+
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.local import best_estimate, local_model
+from nextprobe.solvers.numeric.methods.base import Arguments, Positive, Stop
+from nextprobe.solvers.numeric.sampling import REMEMBERED, local_radius
+from nextprobe.solvers.numeric.taylor.noise import suspected_deviation
+from nextprobe.solvers.numeric.taylor.proposals import Proposals
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SituationArguments(Arguments):
+    """Progress, budget and stagnation. Start here."""
+
+
+def situation(env: Environment, arguments: SituationArguments) -> Report:
+    history, space = env.history, env.space
+    window = min(4 * env.dimension + 8, len(history))
+    recent, earlier = np.split(history.values[::-1][:REMEMBERED], [window])
+    improved = history.best >= len(history) - window and earlier.size > 0
+    return {
+        "variables": env.dimension,
+        "spent": env.spent,
+        "remaining": env.remaining,
+        "pending": len(env.pending),
+        "first_value": history.observed[0] if len(history) else math.nan,
+        "best_value": history.least,
+        "best_point": space.expand(env.incumbent).tolist(),
+        "since_best": max(len(history) - 1 - history.best, 0),
+        "recent_evaluations": window,
+        "recent_gain": float(earlier.min()) - history.least if improved else 0.0,
+        "recent_failures": int(np.isinf(recent).sum()),
+        "noisy": env.noisy,
+        "scales": env.scale.tolist(),
+        "on_bounds": int(((env.incumbent == space.lower) | (env.incumbent == space.upper)).sum()),
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryArguments(Arguments):
+    """Some of the evaluations so far."""
+
+    order: Literal["latest", "best"] = "latest"
+    """Which come first."""
+    count: Annotated[int, Interval(ge=1, le=200)] = 10
+    """How many to list."""
+
+
+def history(env: Environment, arguments: HistoryArguments) -> Report:
+    past = env.history
+    ranked = np.arange(len(past))[::-1]
+    if arguments.order == "best":
+        ranked = past.values.argsort(kind="stable")
+    listed = [
+        {
+            "evaluation": row + 1,
+            "x": env.space.expand(past.points[row]).tolist(),
+            "value": past.observed[row],
+            "failed": bool(past.values[row] == np.inf),
+            **past.origins[row]._asdict(),
+        }
+        for row in ranked[: arguments.count].tolist()
+    ]
+    return {"total": len(past), "evaluations": listed}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeometryArguments(Arguments):
+    """How well the evaluations surround the best point, and how the values rise away from it."""
+
+    radius: Positive | None = None
+    """Count the points within this many scales. By default, twice the neighbours' distance."""
+
+
+def geometry(env: Environment, arguments: GeometryArguments) -> Report:
+    """`balance` is 0 if the points lie in a plane and 1 if they spread evenly. Near a minimum,
+    `growth_order` is 2 for a smooth function, 1 at a kink and 0 for a rough one."""
+    past, n = env.history, env.dimension
+    radius = arguments.radius or 2 * local_radius(env)
+    steps = (past.points[-REMEMBERED:] - env.incumbent) / env.scale
+    distances, rises = np.linalg.norm(steps, axis=1), past.values[-REMEMBERED:] - past.least
+    near = (distances > 0) & (distances <= radius)
+    usable = near & (rises < np.inf)
+    widths = np.linalg.svd(steps[usable], compute_uv=False) if usable.sum() >= n else None
+    rising = np.flatnonzero((distances > 0) & (rises > 0) & (rises < np.inf))
+    rising = rising[distances[rising].argsort()[: 8 * n + 16]]
+    order = None
+    if len(rising) > 2 * n + 4 and distances[rising[-1]] > 10 * distances[rising[0]]:
+        order = float(np.polyfit(np.log(distances[rising]), np.log(rises[rising]), 1)[0])
+    return {
+        "radius": radius,
+        "points": int(usable.sum()),
+        "failed": int((near & ~usable).sum()),
+        "level": int((near & (rises == 0)).sum()),
+        "balance": 0.0 if widths is None else float(widths[-1] / widths[0]),
+        "growth_order": order,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgreementArguments(Arguments):
+    """How well the Taylor model predicts each neighbour of the best point from the others."""
+
+
+def agreement(env: Environment, arguments: AgreementArguments) -> Report:
+    """Errors are shares of the neighbours' spread: below 0.1 the model can be trusted."""
+    try:
+        fitter, model = local_model(env)
+    except Stop as stop:
+        return {"unavailable": stop.reason.value}
+    nearest = slice(2 * env.dimension + 2)
+    errors = np.abs(model.coefficients / model.precisions)[nearest]
+    errors /= np.abs(model.warped[nearest]).max()
+    return {
+        "points": len(model.warped),
+        "radius": fitter.region.radius,
+        "median_error": float(np.median(errors)),
+        "worst_error": float(errors.max()),
+        "smooth_over": fitter.prior.length,
+        "warped": bool(model.offset < 1e30),
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseArguments(Arguments):
+    """The size of the noise: from repeated points, and from what the model cannot explain."""
+
+
+def noise(env: Environment, arguments: NoiseArguments) -> Report:
+    past = env.history
+    recent = range(max(len(past) - REMEMBERED, 0), len(past))
+    pairs = [(past.find(past.points[row]), row) for row in recent]
+    gaps = np.array([past.values[b] - past.values[a] for a, b in pairs if a != b])
+    gaps = gaps[np.isfinite(gaps)]
+    report: Report = {
+        "noisy": env.noisy,
+        "repeats": len(gaps),
+        "from_repeats": math.hypot(*gaps) / math.sqrt(2 * len(gaps)) if len(gaps) else None,
+    }
+    try:
+        model = local_model(env)[1]
+    except Stop:
+        return report | {"from_model": None}
+    modelled = model.noise * model.sample.spread
+    best = best_estimate(env)
+    return report | {
+        "from_model": modelled or suspected_deviation(model, env.settings.noise_evidence),
+        "best_estimate": best.value,
+        "best_error": best.error,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreviewArguments(Arguments):
+    """The point that `model_step` would evaluate, and the value that the model expects there."""
+
+    radius: Positive | None = None
+    """The trust radius, in scales. By default, the Taylor method's."""
+
+
+def preview(env: Environment, arguments: PreviewArguments) -> Report:
+    try:
+        fitter, model = local_model(env, arguments.radius)
+    except Stop as stop:
+        return {"unavailable": stop.reason.value}
+    proposals, sample = Proposals(env, fitter.region, model), model.sample
+    step = proposals.step
+    rise = model.offset * math.expm1((model.correction - step.gain) / model.offset)
+    return {
+        "x": env.space.expand(proposals.probe(step).point).tolist(),
+        "radius": fitter.region.radius,
+        "length_in_radii": step.length,
+        "expected_value": sample.level + sample.spread * rise,
+        "uncertainty": sample.spread * model.deviation(step.vector),
+    }

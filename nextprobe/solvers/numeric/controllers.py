@@ -1,0 +1,39 @@
+"""The controllers that `minimize` knows by name."""
+
+from dataclasses import dataclass
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.text import choose
+from nextprobe.solvers.numeric.autopilot import Autopilot
+from nextprobe.solvers.numeric.engine import Call, Controller, View
+from nextprobe.solvers.numeric.methods.base import Reason
+from nextprobe.solvers.numeric.taylor.method import TaylorArguments
+from nextprobe.solvers.numeric.tools import METHODS
+
+NAMES = ("autopilot", *(name for name in METHODS if name != "rebuild"))
+
+
+@dataclass(frozen=True)
+class OneMethod:
+    """Runs a method until it ends. The Taylor method restarts instead, until the budget ends."""
+
+    tool: str
+
+    def decide(self, run: View) -> Call | None:
+        if not run.calls or run.calls[-1].tool != self.tool:
+            return Call(self.tool)
+        if run.calls[-1].reason in (Reason.NUMERICAL, Reason.ALLOWANCE):
+            return Call(self.tool)
+        return Call("taylor", TaylorArguments(restart=True)) if self.tool == "taylor" else None
+
+
+def find_controller(controller: str | Controller) -> Controller:
+    """The controller that a user means."""
+    if isinstance(controller, str):
+        name = choose("controller", controller, NAMES)
+        return Autopilot() if name == "autopilot" else OneMethod(name)
+    if isinstance(controller, type) or not isinstance(controller, Controller):
+        raise InputError(
+            f"controller must be one of {', '.join(NAMES)}, or an object with decide(run)."
+        )
+    return controller

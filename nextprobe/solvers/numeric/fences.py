@@ -1,0 +1,46 @@
+"""Where a step may not go: beyond the bounds, or where evaluations have been failing."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.space import Space
+from nextprobe.solvers.numeric.subproblem import Fence, norm
+
+
+def bounds_fence(space: Space, centre: Array, axes: Array, reach: float) -> Fence | None:
+    """The bounds within `reach`, for steps s that lead to centre + axes @ s."""
+    if not space.bounded:
+        return None
+    lengths = np.sqrt(np.einsum("ij,ij->i", axes, axes))
+    limits = np.concatenate([(space.upper - centre) / lengths, (centre - space.lower) / lengths])
+    near = limits < reach
+    if not near.any():
+        return None
+    normals = axes / lengths[:, None]
+    return Fence(np.vstack([normals, -normals])[near], limits[near])
+
+
+def failure_wall(succeeded: Array, failed: Array) -> Fence | None:
+    """The plane of widest margin between failures and successes (with 0), if there is one."""
+    if not len(failed):
+        return None
+    succeeded = np.vstack([succeeded, np.zeros(failed.shape[1])])
+    # The nearest points of the two convex hulls; heavy rows make each set of weights sum to one.
+    is_failure = np.arange(len(failed) + len(succeeded)) < len(failed)
+    system = np.vstack([np.vstack([failed, -succeeded]).T, 1e3 * is_failure, 1e3 * ~is_failure])
+    goal = np.append(np.zeros(failed.shape[1]), [1e3, 1e3])
+    weights = nnls(system, goal, maxiter=30 * len(is_failure))[0]
+    normal = system[:-2] @ weights
+    if norm(normal) < 1e-9:
+        return None
+    normal /= norm(normal)
+    inner, outer = (succeeded @ normal).max(), (failed @ normal).min()
+    return Fence(normal[None], np.array([(inner + outer) / 2])) if inner < outer else None
+
+
+def join(first: Fence | None, second: Fence | None) -> Fence | None:
+    """Both fences as one."""
+    if first is None or second is None:
+        return first or second
+    return Fence(np.vstack([first.normals, second.normals]), np.append(first.limits, second.limits))

@@ -1,0 +1,133 @@
+"""The finished evaluations of a run, shared by all methods."""
+
+import copy
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.space import Space
+
+if TYPE_CHECKING:
+    import pandas
+
+SMALLEST_PENALTY = 99_999.0
+PENALTY_FACTOR = 1e3
+
+
+class Origin(NamedTuple):
+    """The tool that asked for an evaluation, and the number of that call of it."""
+
+    tool: str
+    call: int
+
+
+class History:
+    """`x` and `fun` are for users. Methods read `points` and `values`, where a failure is inf."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._points = np.empty((64, space.dimension))
+        self._values = np.empty(64)
+        self._rows: dict[bytes, list[int]] = {}
+        self._suspects: dict[float, list[int]] = {}
+        self.observed: list[float] = []
+        self.origins: list[Origin] = []
+        self.errors: dict[int, str] = {}
+        self.best = 0
+        self.last_failure = -math.inf
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    def __repr__(self) -> str:
+        return f"<History of {len(self)} evaluations>"
+
+    @property
+    def points(self) -> Array:
+        """The free variables, a row for each evaluation."""
+        return self._points[: len(self.observed)]
+
+    @property
+    def values(self) -> Array:
+        """The values, with infinity for every kind of failure."""
+        return self._values[: len(self.observed)]
+
+    @property
+    def least(self) -> float:
+        """The lowest value so far; infinity before the first success."""
+        return float(self._values[self.best]) if self.observed else math.inf
+
+    @property
+    def x(self) -> Array:
+        """The points, with all their variables."""
+        return self._space.expand(self.points)
+
+    @property
+    def fun(self) -> Array:
+        """The values as the objective gave them."""
+        return np.array(self.observed)
+
+    def find(self, point: Array) -> int | None:
+        """The first row that holds exactly this point."""
+        rows = self._rows.get(_key(point))
+        return rows[0] if rows else None
+
+    def has(self, point: Array, observed: float) -> bool:
+        """Whether this very evaluation is known."""
+        known = [self.observed[row] for row in self._rows.get(_key(point), [])]
+        return observed in known or (math.isnan(observed) and any(map(math.isnan, known)))
+
+    def copy(self) -> "History":
+        """A history that later evaluations leave as it is."""
+        return copy.deepcopy(self)
+
+    def add(self, point: Array, observed: float, origin: Origin, error: str = "") -> int:
+        """Append an evaluation, and return its row."""
+        row = len(self)
+        if row == len(self._values):
+            self._points = np.concatenate([self._points, np.empty_like(self._points)])
+            self._values = np.concatenate([self._values, np.empty_like(self._values)])
+        self._points[row] = point
+        self._values[row] = observed if math.isfinite(observed) else math.inf
+        self._rows.setdefault(_key(point), []).append(row)
+        self.observed.append(observed)
+        self.origins.append(origin)
+        if error:
+            self.errors[row] = error
+        if self._values[row] < self.least:
+            self.best = row
+        if _looks_like_penalty(observed):
+            self._suspects.setdefault(observed, []).append(row)
+        for penalty in [v for v in self._suspects if v / PENALTY_FACTOR > abs(self.least)]:
+            self._values[self._suspects.pop(penalty)] = math.inf
+        if self._values[row] == math.inf:
+            self.last_failure = row
+        return row
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each evaluation: x0, x1, ..., fun, failed, tool, call and error."""
+        import pandas
+
+        frame = pandas.DataFrame(self.x).add_prefix("x")
+        frame.index = pandas.RangeIndex(1, len(self) + 1, name="evaluation")
+        return frame.assign(
+            fun=self.fun,
+            failed=np.isinf(self.values),
+            tool=[origin.tool for origin in self.origins],
+            call=[origin.call for origin in self.origins],
+            error=[self.errors.get(row, "") for row in range(len(self))],
+        )
+
+
+def _key(point: Array) -> bytes:
+    return (point + 0.0).tobytes()  # Adding zero turns -0.0 into 0.0.
+
+
+def _looks_like_penalty(value: float) -> bool:
+    """Whether a value is large and typed (1e10, 999999) or the largest float, not computed."""
+    if not SMALLEST_PENALTY <= value < math.inf:
+        return False
+    digits = f"{value:.12e}".partition("e")[0].replace(".", "").rstrip("0")
+    return len(set(digits)) == 1 or value > 1e308

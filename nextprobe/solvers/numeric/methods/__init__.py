@@ -1,0 +1,1 @@
+"""Search methods: each asks for points and is told their values, over explicit state."""

@@ -1,0 +1,125 @@
+"""Calling the objective: in rounds, each of as many points as there are workers."""
+
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from scipy.optimize import OptimizeResult
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.text import choose, one_line
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.values import objective_value, whole_number
+
+MOST_WORKERS = 1024
+
+Results = dict[int, tuple[float, str]]
+
+
+class Rounds:
+    """Values are saved as they come, but enter the history in the order asked, so that a seeded
+    run repeats whichever worker is fastest."""
+
+    def __init__(
+        self,
+        fun: Callable[..., Any],
+        args: tuple[Any, ...],
+        workers: int | Executor,
+        on_error: str,
+        progress: bool | None,
+    ) -> None:
+        self._fun, self._args, self._progress = fun, args, progress
+        self._skip = choose("on_error", str(on_error), ("raise", "skip")) == "skip"
+        self._executor = workers if isinstance(workers, Executor) else None
+        if self._executor or workers == -1:
+            # The standard executors have no public way to tell their size.
+            workers = getattr(workers, "_max_workers", None) or os.cpu_count() or 1
+        self._width = whole_number(workers, "workers")
+        if self._width > MOST_WORKERS:
+            raise InputError(f"workers is {self._width}; the limit is {MOST_WORKERS}.")
+
+    def finish(self, run: Run) -> OptimizeResult:
+        """Evaluate until the run ends."""
+        run.retry_after_crash()
+        with ExitStack() as stack:
+            show = stack.enter_context(_progress_bar(run, self._progress))
+            executor = self._executor
+            if executor is None and self._width > 1:
+                executor = ThreadPoolExecutor(self._width)
+                stack.callback(executor.shutdown, wait=False)
+            while not run.is_stopped() and (tickets := run.ask(self._width)):
+                self._round(run, tickets, executor)
+                show()
+        return run.result()
+
+    def _round(self, run: Run, tickets: list[int], executor: Executor | None) -> None:
+        first, points = run.reserve_places(len(tickets)), run.points(tickets)
+        results: Results = {}
+
+        def keep(ticket: int, produce: Callable[[], Any]) -> None:
+            result = self._outcome(produce)
+            run.save(ticket, first + tickets.index(ticket), *result)
+            results[ticket] = result
+
+        try:
+            if executor is None:
+                keep(tickets[0], partial(self._fun, points[0].copy(), *self._args))
+            else:
+                futures = [executor.submit(self._fun, x.copy(), *self._args) for x in points]
+                _collect(dict(zip(futures, tickets, strict=True)), keep)
+        except BaseException as error:
+            for ticket in sorted(results):
+                run.engine.tell(ticket, *results[ticket])
+            with suppress(OSError):  # Left pending, they are retried just the same.
+                run.retry(dict.fromkeys(run.pending, one_line(error)))
+            raise
+        for ticket in tickets:
+            run.settle(ticket, *results[ticket])
+
+    def _outcome(self, produce: Callable[[], Any]) -> tuple[float, str]:
+        try:
+            value = produce()
+        except Exception as error:
+            if not self._skip or isinstance(error, BrokenExecutor):
+                raise
+            return math.nan, one_line(error)
+        return objective_value(value), ""
+
+
+def _collect(futures: dict[Future[Any], int], keep: Callable[[int, Any], None]) -> None:
+    """Keep each value as it comes. After an error or Ctrl-C, the evaluations under way are still
+    awaited, since they are paid for; a second Ctrl-C gives them up."""
+    first_error: BaseException | None = None
+    while futures:
+        try:
+            for future in as_completed(list(futures)):
+                keep(futures.pop(future), future.result)
+        except BaseException as error:
+            if first_error and isinstance(error, KeyboardInterrupt):
+                raise
+            first_error = first_error or error
+            futures = {future: ticket for future, ticket in futures.items() if not future.cancel()}
+    if first_error:
+        raise first_error
+
+
+@contextmanager
+def _progress_bar(run: Run, wanted: bool | None) -> Iterator[Callable[[], None]]:
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (watched if wanted is None else wanted):
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=run.env.budget, initial=run.spent, unit="eval", dynamic_ncols=True) as bar:
+
+        def show() -> None:
+            bar.set_postfix_str(f"best {run.env.history.least:.6g}", refresh=False)
+            bar.update(run.spent - bar.n)
+
+        yield show

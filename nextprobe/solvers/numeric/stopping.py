@@ -1,0 +1,62 @@
+"""The user's reasons to end a run before its budget: a target, a time limit, a callback."""
+
+import inspect
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from scipy.optimize import OptimizeResult
+
+from nextprobe.core.errors import InputError
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.local import best_estimate
+from nextprobe.solvers.numeric.result import Status
+from nextprobe.solvers.numeric.values import optional_number
+
+
+class Stopping:
+    """Watches each new value. The clock starts when it is made."""
+
+    def __init__(self, target: Any, max_time: Any, callback: Callable[..., Any] | None) -> None:
+        self.target = optional_number(target, "target")
+        seconds = optional_number(max_time, "max_time", above=0)
+        self._deadline = None if seconds is None else time.monotonic() + seconds
+        if callback is not None and not callable(callback):
+            raise InputError(f"callback must be a function, not {callback!r}.")
+        self._callback, self._wants_result = callback, False
+        with suppress(TypeError, ValueError):  # There may be no callback, or no signature.
+            names = set(inspect.signature(callback).parameters)  # type: ignore[arg-type]
+            self._wants_result = names == {"intermediate_result"}
+        self._status: Status | None = None
+
+    @property
+    def status(self) -> Status | None:
+        """Why the run must end, if it must."""
+        late = self._deadline is not None and time.monotonic() >= self._deadline
+        return Status.TIME if self._status is None and late else self._status
+
+    def check_target(self, env: Environment) -> None:
+        """Under noise a lucky draw is not enough: the estimate has to reach the target."""
+        target = self.target
+        if target is not None and env.history.least <= target and best_estimate(env).value <= target:
+            self._status = Status.TARGET
+
+    def notify(self, env: Environment) -> None:
+        """After an evaluation, check the target and call the callback as SciPy does."""
+        self.check_target(env)
+        if self._callback is None:
+            return
+        history, x = env.history, env.space.expand(env.incumbent)
+        try:
+            if self._wants_result:
+                origin = history.origins[-1]._asdict()
+                count = env.spent - len(env.pending)
+                state = OptimizeResult(x=x, fun=history.least, nfev=count, **origin)
+                stop = self._callback(intermediate_result=state) is True
+            else:
+                stop = self._callback(x) is True
+        except StopIteration:
+            stop = True
+        if stop and self._status is None:
+            self._status = Status.CALLBACK

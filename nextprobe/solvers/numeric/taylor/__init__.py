@@ -1,0 +1,1 @@
+"""The Taylor-model trust region, in parts. docs/method.md gives the mathematics."""

@@ -1,0 +1,95 @@
+"""The posterior of the Taylor polynomial, given a sample."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.taylor.kernel import Kernel, Polynomial
+from nextprobe.solvers.numeric.taylor.sample import Sample
+from nextprobe.solvers.numeric.taylor.warp import warp
+
+JITTERS = (1e-14, 1e-12, 1e-10, 1e-8, 1e-5)
+
+
+class Model:
+    """The warped rises have covariance `variance` · (prior + diag(errors) + shared).
+
+    `shared` is the error of the centre's value, which is in every rise. Call `factorize` and then
+    `condition`, again after each change of the errors.
+    """
+
+    def __init__(self, sample: Sample, kernel: Kernel) -> None:
+        self.sample, self.kernel = sample, kernel
+        self.terms, self.stretched = kernel.terms(sample.points, sample.points)
+        self.tail = kernel.tail(sample.points)
+        self._prior = kernel.combine(self.terms)
+        self._rounding = min(1e-15 * abs(sample.level) / sample.spread, 1.0) ** 2
+
+    def factorize(self, errors: Array | float = 0.0, shared: float = 0.0) -> None:
+        """Find the whitener W, for which WᵀW is the inverse of the covariance."""
+        self.errors, self.shared = errors, shared
+        size = len(self._prior)
+        covariance = self._prior + shared
+        diagonal = covariance.diagonal() + self.tail + errors + self._rounding
+        # Entries span a hundred orders of magnitude; as correlations they factorize accurately.
+        scaling = diagonal**-0.5
+        covariance *= scaling
+        covariance *= scaling[:, None]
+        for jitter in JITTERS:
+            covariance.flat[:: size + 1] = 1 + jitter
+            factor, failed = dpotrf(covariance.T, lower=1)
+            if not failed:
+                self.whitener: Array = dtrtri(factor, lower=1, overwrite_c=1)[0] * scaling
+                self.precisions: Array = np.einsum("ij,ij->j", self.whitener, self.whitener)
+                return
+        raise np.linalg.LinAlgError("the model's covariance is not positive definite")
+
+    def condition(self, offset: float, variance: float | None = None) -> None:
+        """Fit the rises under a warp. With no variance given, the most likely one is taken."""
+        self.offset, self.warped = offset, warp(self.sample.rises, offset)
+        whitened = self.whitener @ self.warped
+        self.misfit = float(whitened @ whitened)
+        if not math.isfinite(self.misfit):
+            raise FloatingPointError("the model is not finite")
+        self.variance = variance or self.misfit / len(whitened) + 1e-250
+        self.coefficients: Array = whitened @ self.whitener
+
+    def cost(self) -> float:
+        """The negative log likelihood at the best variance, comparable under one warp."""
+        volume = float(np.log(self.whitener.diagonal()).sum())
+        return len(self.warped) / 2 * math.log(self.misfit + 1e-300) - volume
+
+    @cached_property
+    def mean(self) -> Polynomial:
+        """The expected warped rise from the centre. Read it only once the fit is final."""
+        return Polynomial(self.kernel, self.sample.points, self.coefficients)
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of the noise at the centre, in spreads."""
+        return math.sqrt(self.variance * self.shared)
+
+    @property
+    def correction(self) -> float:
+        """The centre's expected true value less its observed one, in spreads."""
+        return self.shared * float(self.coefficients.sum())
+
+    def explained(self, points: Array) -> Array:
+        """Columns whose products are the part of the prior covariance that the sample removes."""
+        return self.whitener @ self.kernel.between(self.sample.points, points)
+
+    def deviation(self, point: Array) -> float:
+        """The standard deviation of the function's rise at a point."""
+        known = self.explained(point[None])[:, 0]
+        left = float(self.kernel.variance(point[None])[0] - known @ known)
+        return math.sqrt(self.variance * max(left, 0.0))
+
+    def gradient_doubt(self) -> Array:
+        """The covariance of the gradient at the centre."""
+        weight = self.kernel.weights[0]
+        known = weight * (self.whitener @ self.sample.points)
+        doubt: Array = self.variance * (weight * np.eye(known.shape[1]) - known.T @ known)
+        return doubt

@@ -1,0 +1,129 @@
+"""Noise: suspecting it, learning its size, and fitting a model through it."""
+
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.settings import Settings
+from nextprobe.solvers.numeric.taylor import warp
+from nextprobe.solvers.numeric.taylor.model import Model
+
+TRIAL_NUGGETS = (1e-3, 1.0)
+REPEAT_WEIGHT = 3.0
+MOST_REFITS = 4
+
+
+def suspected_deviation(model: Model, evidence: float) -> float:
+    """The size of noise that would make the sample much more likely, or 0 if none would."""
+    trial, best, deviation = copy.copy(model), model.cost() - evidence, 0.0
+    for nugget in TRIAL_NUGGETS:
+        trial.factorize(model.errors + nugget, nugget)
+        trial.condition(model.offset)
+        if trial.cost() < best:
+            best, deviation = trial.cost(), trial.noise * model.sample.spread
+    return deviation
+
+
+@dataclass
+class Noise:
+    """A value f has noise of variance absolute² + (relative · f)².
+
+    Knowing that, the signal's size cannot be profiled out of the likelihood any more, so it is
+    learned here too: `signal` is its standard deviation at one scale from the centre.
+    """
+
+    absolute: float
+    relative: float
+    first_deviation: float
+    first_level: float
+    signal: float = 0.0
+    warp_index: int = 0
+
+    @classmethod
+    def from_deviation(cls, deviation: float, level: float) -> "Noise":
+        """A first guess from one measurement, which cannot tell the two kinds apart."""
+        half = deviation / math.sqrt(2)
+        return cls(half, half / max(abs(level), 10 * deviation), deviation, level)
+
+    def deviation(self, level: float) -> float:
+        """The standard deviation of a value of this size."""
+        return math.hypot(self.absolute, self.relative * level)
+
+    def fit(self, model: Model, radius: float, extra: Array | float, settings: Settings) -> None:
+        """Fit the model, raising or lowering the signal's variance until it is the most likely."""
+        sample = model.sample
+        offset = float(self._offsets(model, settings)[self.warp_index])
+        parts, centre = self._parts(model, offset)
+        errors, shared = parts.sum(axis=0), float(centre.sum())
+        unit = radius**2 / sample.spread
+        variance = min(max(self.signal * unit or 0.1, 1e-20), 1e20) ** 2
+        for _ in range(MOST_REFITS):
+            model.factorize(errors / variance + extra, shared / variance)
+            model.condition(offset, variance)
+            explained, expected = _shares(model, errors, shared)
+            signal_explains = max(model.misfit / variance - explained, 0)
+            change = (signal_explains + 0.5) / (max(len(errors) - expected, 0) + 0.5)
+            variance *= min(max(change, 1e-3), 1e4)
+            if 0.6 < change < 1.6:
+                break
+        self.signal = math.sqrt(variance) / unit
+
+    def learn(self, model: Model, settings: Settings) -> None:
+        """One fixed-point step for each kind of noise, and one step of the warp."""
+        level = model.sample.level
+        first = self.deviation(self.first_level)
+        surprise = min(self.first_deviation / first, 1e3) ** 2
+        share, factors = (self.absolute / first) ** 2, []
+        kinds = zip(*self._parts(model, model.offset), (share, 1 - share), strict=True)
+        for errors, shared, weight in kinds:
+            explained, expected = _shares(model, errors, shared)
+            # The first measurement counts as data; with no evidence at all, a kind fades.
+            explained += REPEAT_WEIGHT * weight * surprise + 0.7
+            expected += REPEAT_WEIGHT * weight + 1
+            factors.append(math.sqrt(min(max(explained / expected, 0.2), 3)))
+        absolute, relative = self.absolute * factors[0], self.relative * factors[1]
+        # Neither kind may vanish, or it could not come back when the values change size.
+        self.absolute = max(absolute, 0.3 * relative * abs(level), 1e-300)
+        self.relative = max(relative, 0.3 * absolute / math.hypot(level, 1e3 * absolute, 1e-300))
+
+        choices = self._offsets(model, settings)
+        costs = warp.costs(model.sample.rises, choices, model.whitener, settings.warp_penalty)
+        lowest = max(self.warp_index - 1, 0)
+        self.warp_index = lowest + int(costs[lowest : self.warp_index + 2].argmin())
+
+    def _offsets(self, model: Model, settings: Settings) -> Array:
+        deviation = self.deviation(model.sample.level) / model.sample.spread
+        return warp.offsets(model.sample.rises, settings.warp_clearance * deviation)
+
+    def _parts(self, model: Model, offset: float) -> tuple[Array, Array]:
+        """The variances of both kinds in warped rises: at each point, and at the centre."""
+        sample = model.sample
+        sizes = np.empty((2, len(sample.values) + 1))
+        sizes[0], sizes[1] = self.absolute, self.relative * np.append(sample.values, sample.level)
+        sizes[:, :-1] /= 1 + sample.rises / offset
+        variances = np.minimum(np.abs(sizes) / sample.spread, 1e40) ** 2
+        return variances[:, :-1], variances[:, -1]
+
+
+def denoised(model: Model) -> tuple[Array, Array]:
+    """The expected true warped rise at each point of the sample, and its standard deviation."""
+    errors = np.asarray(model.errors)
+    variances = model.variance * errors * np.maximum(1 - errors * model.precisions, 0)
+    return model.warped - errors * model.coefficients, np.sqrt(variances)
+
+
+def centre_deviation(model: Model) -> float:
+    """The standard deviation of the centre's true value, in spreads."""
+    total = model.whitener.sum(axis=1)
+    return model.noise * math.sqrt(max(1 - model.shared * float(total @ total), 0))
+
+
+def _shares(model: Model, errors: Array, shared: float) -> tuple[float, float]:
+    """The degrees of freedom that noise of these variances explains, and was expected to."""
+    fitted, total = model.coefficients / model.variance, model.whitener.sum(axis=1)
+    explained = errors @ fitted**2 + shared * fitted.sum() ** 2
+    expected = (errors @ model.precisions + shared * (total @ total)) / model.variance
+    return float(explained), float(expected)

@@ -1,0 +1,109 @@
+"""The points that one fitted model suggests."""
+
+import numpy as np
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric import fences
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.methods.base import Probe
+from nextprobe.solvers.numeric.sampling import directions
+from nextprobe.solvers.numeric.subproblem import Fence, norm
+from nextprobe.solvers.numeric.taylor import design
+from nextprobe.solvers.numeric.taylor.model import Model
+from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.sample import NEAR_FAILURE
+from nextprobe.solvers.numeric.taylor.step import Forecast, Step, choose_step, descend
+
+OTHER_LENGTHS = (2.5, 0.4)
+
+
+class Proposals:
+    """The step, and points to repair the geometry, to measure through noise or to fill a batch."""
+
+    def __init__(self, env: Environment, region: Region, model: Model) -> None:
+        self.env, self.region, self.model = env, region, model
+        self.wall = self._wall()
+        centre, reach = env.history.points[region.centre], env.settings.longest_step
+        bounds = fences.bounds_fence(env.space, centre, region.axes(env), reach)
+        self.fence = fences.join(bounds, self.wall)
+        self.step = choose_step(model, self.fence, env.settings)
+        # The directions in which no bound holds the centre back; None for all.
+        self.tangents: Array | None = None
+        if bounds and (pressed := bounds.pressed(np.zeros(env.dimension), model.mean.gradient)):
+            self.tangents = bounds.tangents(pressed)
+
+    def probe(self, step: Step) -> Probe:
+        """A step's point, with what is expected of it."""
+        forecast = Forecast.of(step, self.model, self.region.radius)
+        return Probe(self.region.to_points(self.env, step.vector), forecast)
+
+    def free_derivatives(self) -> tuple[Array, float]:
+        """The Hessian and the size of the gradient, leaving out what presses on bounds."""
+        mean, tangents = self.model.mean, self.tangents
+        if tangents is None or not tangents.size:
+            return mean.hessian, norm(mean.gradient)
+        inner = tangents.T @ mean.hessian @ tangents
+        across = np.eye(len(tangents)) - tangents @ tangents.T
+        usual = np.abs(inner.diagonal()).mean()
+        return tangents @ inner @ tangents.T + usual * across, norm(mean.gradient @ tangents)
+
+    def gradient_is_doubtful(self) -> bool:
+        """Whether a poor step may be the gradient's fault rather than the radius's."""
+        if self.tangents is not None and not self.tangents.size:
+            return True
+        variance = design.doubtful_axes(self.model, self.tangents)[0]
+        return variance > self.env.settings.doubt_share * self.free_derivatives()[1] ** 2
+
+    def geometry(self, share: float, everywhere: bool) -> Probe:
+        """A point along the gradient's most doubtful axis, or as near that as the fence allows."""
+        free = self.tangents is not None and self.tangents.size and not everywhere
+        axes = design.doubtful_axes(self.model, self.tangents if free else None)[1]
+        steps = share * self.env.settings.geometry_distance * axes
+        if self.fence is None or (self.fence.normals @ steps[0] <= self.fence.limits + 1e-9).all():
+            return Probe(self.region.to_points(self.env, steps[0]))
+        return self._informative(np.vstack([steps, -steps]), [], 1)[0]
+
+    def repairs(self, count: int) -> list[Probe]:
+        """Several geometry points, which complement each other."""
+        steps = self.env.settings.geometry_distance * design.doubtful_axes(self.model, None)[1]
+        return self._informative(np.vstack([steps, -steps]), [], count)
+
+    def survey(self, count: int) -> list[Probe]:
+        """The points that locate the minimum best through noise."""
+        return self._informative(design.survey_steps(self.model, self.env.rng), [], count)
+
+    def fill(self, probes: list[Probe], count: int) -> list[Probe]:
+        """Make up a batch: a step of another length, then geometry around where the step ends."""
+        env, step = self.env, self.step
+        if len(probes) >= count:
+            return probes
+        taken = [*self.region.to_local(env, env.pending_points), step.vector]
+        for factor in OTHER_LENGTHS[: (count - 1) // 2 + int(env.settings.x4)] if step.length else ():
+            other = descend(self.model.mean, factor * step.length, self.fence, None)
+            if min(norm(other.vector - t) for t in taken) > 0.3 * step.length and len(probes)<count:
+                probes.append(self.probe(other))
+                taken.append(other.vector)
+        if len(probes) == count:
+            return probes
+        size = env.settings.geometry_distance * max(step.length, 0.01)
+        axes = design.doubtful_axes(self.model, None)[1]
+        lines = np.vstack([axes, -axes, directions(env.rng, 2 * count + 4, env.dimension)])
+        lines[2 * len(axes) :] *= env.rng.uniform(0.5, 1.5, (2 * count + 4, 1))
+        return probes + self._informative(step.vector + size * lines, probes, count - len(probes))
+
+    def _informative(self, steps: Array, chosen: list[Probe], count: int) -> list[Probe]:
+        env = self.env
+        if self.wall and (inside := steps @ self.wall.normals[0] <= self.wall.limits[0]).any():
+            steps = steps[inside]
+        points = self.region.to_points(env, steps)
+        awaited = np.vstack([env.pending_points[-30:], *(probe.point for probe in chosen)])
+        local = [self.region.to_local(env, group) for group in (points, awaited)]
+        near = local[1][np.abs(local[1]).max(axis=1) < 1e3]
+        return [Probe(points[k]) for k in design.most_informative(self.model, local[0], near, count)]
+
+    def _wall(self) -> Fence | None:
+        """A wall stands only while failures are fresh, so that a chance one blocks nothing."""
+        history, sample = self.env.history, self.model.sample
+        if len(history) - history.last_failure > self.env.settings.wall_memory:
+            return None
+        return fences.failure_wall(sample.points[sample.distances < NEAR_FAILURE], sample.failures)

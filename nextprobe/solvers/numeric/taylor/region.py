@@ -1,0 +1,60 @@
+"""The trust region: an ellipsoid around an evaluated point, whose shape follows the Hessian."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.settings import Settings
+from nextprobe.solvers.numeric.subproblem import eigen
+
+WORST_CONDITION = 1e9
+
+
+@dataclass
+class Region:
+    """In local coordinates the region is the unit ball. `shape` has unit determinant."""
+
+    centre: int
+    radius: float
+    shape: Array
+    inverse: Array
+
+    @classmethod
+    def ball(cls, centre: int, radius: float, dimension: int) -> "Region":
+        """A region that is round in units of the variables' scales."""
+        return cls(centre, radius, np.eye(dimension), np.eye(dimension))
+
+    def axes(self, env: Environment) -> Array:
+        """The matrix that takes a local step to a change of the variables."""
+        return (self.radius * env.scale)[:, None] * self.shape
+
+    def to_local(self, env: Environment, points: Array) -> Array:
+        """Points in local coordinates."""
+        offsets = (points - env.history.points[self.centre]) / (self.radius * env.scale)
+        return np.asarray(offsets @ self.inverse.T)
+
+    def to_points(self, env: Environment, steps: Array) -> Array:
+        """Where local steps lead, within the bounds, and exactly on one that they nearly reach."""
+        axes, space = self.axes(env), env.space
+        points = env.history.points[self.centre] + steps @ axes.T
+        if space.bounded:
+            margin = 1e-9 * (np.abs(steps) @ np.abs(axes).T)
+            points = np.where(points - margin <= space.lower, space.lower, points)
+            points = np.where(points + margin >= space.upper, space.upper, points)
+        return space.clip(points)
+
+    def reshape(self, hessian: Array, slope: float, settings: Settings) -> Array | None:
+        """Stretch a little along flat directions; return the map from new to old coordinates."""
+        curvatures, axes = eigen(hessian)
+        # Far from a minimum the slope matters more than the curvature, and keeps the region round.
+        stiffness = np.abs(curvatures) + settings.shape_slope * slope + 1e-300
+        logs = -settings.shape_rate * np.log(np.maximum(stiffness / stiffness.max(), 1e-4))
+        lengths = np.exp(logs - logs.sum() / len(logs))
+        change: Array = axes * lengths
+        shape, inverse = self.shape @ change, (axes / lengths).T @ self.inverse
+        if np.abs(shape).max() * np.abs(inverse).max() > WORST_CONDITION:
+            return None
+        self.shape, self.inverse = shape, inverse
+        return change

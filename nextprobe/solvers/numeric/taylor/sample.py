@@ -1,0 +1,69 @@
+"""The evaluations that a model is fitted to: those nearest the centre, whoever asked for them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nextprobe.core.types import Array, Indices
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.taylor.region import Region
+
+FAR = 1e5
+TOO_FAR = 1e9
+NEAR_FAILURE = 4.0
+
+
+class Sample(NamedTuple):
+    """Nearest first, without the centre. `rises` is (values - level) / spread."""
+
+    rows: Indices
+    points: Array
+    distances: Array
+    values: Array
+    rises: Array
+    level: float
+    spread: float
+    failures: Array
+
+
+@dataclass
+class Neighbourhood:
+    """The rows that were near at the last look. Searching only them and newer ones keeps the
+    cost of a step the same however long the history is."""
+
+    rows: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    seen: int = 0
+
+    def sample(self, env: Environment, region: Region, noisy: bool) -> Sample:
+        """The nearest successes, and the failures close by, in local coordinates."""
+        history, n, size = env.history, env.dimension, _size(env, noisy)
+        rows = np.concatenate([self.rows, np.arange(self.seen, len(history))])
+        points = region.to_local(env, history.points[rows])
+        distances = np.sqrt(np.einsum("ij,ij->i", points, points))
+        order = distances.argsort(kind="stable")[: 3 * size]
+        rows, points, distances = rows[order], points[order], distances[order]
+        self.rows, self.seen = rows, len(history)
+
+        values, level = history.values[rows], float(history.values[region.centre])
+        failed = values == np.inf
+        distinct = rows != region.centre if noisy else distances > 1e-12
+        kept = np.flatnonzero(~failed & distinct & (distances < TOO_FAR))[:size]
+        kept = kept[: max(2 * n, np.count_nonzero(distances[kept] < FAR))]
+        rises = values[kept] / 2 - level / 2  # Halved, so that no difference overflows.
+        sizes = np.abs(rises)
+        half = float(sizes[: n + 1].max(initial=0) or sizes.max(initial=0))
+        rises = np.minimum(np.maximum(rises / (half or 1.0), -1e30), 1e30)
+        failures = points[failed & (distances < NEAR_FAILURE)]
+        spread = min(2 * half, 1e308)
+        return Sample(
+            rows[kept], points[kept], distances[kept], values[kept], rises, level, spread, failures
+        )
+
+
+def _size(env: Environment, noisy: bool) -> int:
+    settings, n = env.settings, env.dimension
+    wanted = max(settings.neighbours_per_variable * n, settings.fewest_neighbours)
+    if noisy:
+        wanted = max(wanted * 3 // 2, settings.noisy_neighbours)
+    return min(wanted, max(settings.most_neighbours, 3 * n))

@@ -1,0 +1,97 @@
+"""The step to the model's lowest point, and what its outcome says about the radius."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.settings import Settings
+from nextprobe.solvers.numeric.subproblem import Fence, fenced_step, norm
+from nextprobe.solvers.numeric.taylor.kernel import Polynomial
+from nextprobe.solvers.numeric.taylor.model import Model
+
+EXTENSION = 1.6
+DISASTER = 1e4
+
+
+class Step(NamedTuple):
+    """A local step, its length in radii, and the fall that the model predicts, in spreads."""
+
+    vector: Array
+    length: float
+    gain: float
+
+
+def descend(mean: Polynomial, radius: float, fence: Fence | None, start: Array | None) -> Step:
+    """A local minimizer of the polynomial in a ball, by damped Newton steps; never uphill."""
+    if start is None:
+        s, (value, gradient, hessian) = np.zeros_like(mean.gradient), (0.0, mean.gradient, mean.hessian)
+    else:
+        s, (value, gradient, hessian) = start, mean.expand(start)
+    for _ in range(6 if len(s) <= 30 else 2):
+        move = fenced_step(gradient - hessian @ s, hessian, radius, fence, s) - s
+        for share in (1, 0.5, 0.2, 0.05):
+            there = mean.expand(s + share * move)
+            if there[0] < value:
+                break
+        else:
+            break
+        s, gain, (value, gradient, hessian) = s + share * move, value - there[0], there
+        if gain < -1e-3 * value:
+            break
+    return Step(s, norm(s), -value)
+
+
+def choose_step(model: Model, fence: Fence | None, settings: Settings) -> Step:
+    """The step in the region, carried further while the model is sure enough of gaining more."""
+    step, radius = descend(model.mean, 1.0, fence, None), 1.0
+    if step.length < 0.99:
+        return step
+    assured = step.gain - settings.caution * model.deviation(step.vector)
+    while step.length > 0.99 * radius and assured > 0 and radius < settings.longest_step:
+        radius = min(radius * EXTENSION, settings.longest_step)
+        longer = descend(model.mean, radius, fence, step.vector)
+        longer_assured = longer.gain - settings.caution * model.deviation(longer.vector)
+        if longer_assured <= assured:
+            break
+        step, assured = longer, longer_assured
+    return step
+
+
+@dataclass
+class Forecast:
+    """What was expected of a step. `level`, `spread` and `offset` turn a value into a rise."""
+
+    radius: float
+    length: float
+    gain: float
+    level: float
+    spread: float
+    offset: float
+    correction: float
+    noise: float
+
+    @classmethod
+    def of(cls, step: Step, model: Model, radius: float) -> "Forecast":
+        """The forecast for a step of a model."""
+        units = model.sample.level, model.sample.spread, model.offset
+        return cls(radius, step.length, step.gain, *units, model.correction, model.noise)
+
+    def judge(self, value: float, settings: Settings) -> tuple[float, bool]:
+        """The next radius, and whether the step disappointed."""
+        if value == math.inf:
+            return self.radius * settings.failure_shrinkage * min(max(self.length, 0.3), 1.5), False
+        rise = (value - self.level) / self.spread
+        fall = self.correction - self.offset * math.log1p(max(rise / self.offset, -0.999))
+        ratio = fall / max(self.gain, 1e-300)
+        within_noise = abs(fall - self.gain) < 2.5 * self.noise
+        if within_noise and (ratio <= settings.good_ratio or self.gain < 2.5 * self.noise):
+            return self.radius * (1.3 if self.length > 0.9 else 1), False
+        if ratio > settings.poor_ratio:
+            growth = settings.growth if ratio > settings.good_ratio else 1
+            return self.radius * max(self.length * growth, 0.5), False
+        if rise > DISASTER:
+            return self.radius * 0.15 * min(max(self.length, 0.3), 1.5), True
+        return self.radius * max(settings.shrinkage * min(self.length, 1.2), 0.1), True

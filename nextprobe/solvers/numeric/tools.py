@@ -1,0 +1,143 @@
+"""The one table of tools. A tool's arguments are a dataclass, whose docstring describes it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from nextprobe.core.errors import InputError, unknown
+from nextprobe.core.text import choose
+from nextprobe.solvers.numeric import analysis
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.methods import (
+    cma,
+    direct,
+    quadratic,
+    quasi_newton,
+    rebuild,
+    single,
+    surrogate,
+)
+from nextprobe.solvers.numeric.methods.base import Arguments, Method, SearchArguments
+from nextprobe.solvers.numeric.taylor.method import Taylor, TaylorArguments
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A name and typed arguments."""
+
+    name: str
+    arguments: type[Arguments]
+
+    @property
+    def description(self) -> str:
+        """What the tool does, in a line."""
+        return inspect.getdoc(self.arguments) or ""
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON schema of the arguments."""
+        return dict(_adapter(self.arguments).json_schema())
+
+    def parse(self, given: Mapping[str, Any] | Arguments) -> Any:
+        """Checked arguments, or a refusal that names the wrong one."""
+        if isinstance(given, self.arguments):
+            return given
+        if not isinstance(given, Mapping):
+            raise InputError(f"The arguments of {self.name} must be a dict, not {given!r}.")
+        names = [field.name for field in fields(self.arguments)]
+        for name in given.keys() - names:
+            raise unknown(f"argument of {self.name}", name, names)
+        if not given and not issubclass(self.arguments, NEEDS_ARGUMENTS):
+            return self.arguments()  # Spares a plain run the import of pydantic.
+        from pydantic import ValidationError
+
+        try:
+            return _adapter(self.arguments).validate_python(dict(given))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"{self.name}: {first['loc'][0]}: {first['msg']}.") from None
+
+
+@dataclass(frozen=True)
+class SearchTool(Tool):
+    """Spends evaluations, through a method."""
+
+    method: Callable[[], Method]
+
+
+@dataclass(frozen=True)
+class AnalysisTool(Tool):
+    """Reads the run."""
+
+    run: Callable[[Environment, Any], dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodArguments(Arguments):
+    """A multi-step method's manual and present state."""
+
+    name: str
+    """The method."""
+
+
+def describe_method(env: Environment, arguments: MethodArguments) -> dict[str, Any]:
+    name = choose("method", arguments.name, METHODS)
+    manual = resources.files("nextprobe.data") / "manuals" / f"{name}.md"
+    state = _numbers(env.methods[name]) if name in env.methods else None
+    return {"name": name, "manual": manual.read_text(encoding="utf-8"), "state": state}
+
+
+NEEDS_ARGUMENTS = (single.DirectionArguments, single.PointsArguments, MethodArguments)
+TOOLS: dict[str, Tool] = {
+    tool.name: tool
+    for tool in (
+        SearchTool("taylor", TaylorArguments, Taylor),
+        SearchTool("quadratic", quadratic.QuadraticArguments, quadratic.Quadratic),
+        SearchTool("quasi_newton", quasi_newton.QuasiNewtonArguments, quasi_newton.QuasiNewton),
+        SearchTool("poll", direct.PollArguments, direct.Poll),
+        SearchTool("coordinate", direct.CoordinateArguments, direct.Coordinate),
+        SearchTool("cma_es", cma.CmaArguments, cma.Cma),
+        SearchTool("surrogate", surrogate.SurrogateArguments, surrogate.Surrogate),
+        SearchTool("rebuild", rebuild.RebuildArguments, rebuild.Rebuild),
+        SearchTool("model_step", single.ModelStepArguments, single.ModelStep),
+        SearchTool("newton_jump", single.NewtonJumpArguments, single.NewtonJump),
+        SearchTool("repair", single.RepairArguments, single.Repair),
+        SearchTool("direction", single.DirectionArguments, single.Direction),
+        SearchTool("poll_set", single.PollSetArguments, single.PollSet),
+        SearchTool("points", single.PointsArguments, single.Points),
+        AnalysisTool("situation", analysis.SituationArguments, analysis.situation),
+        AnalysisTool("history", analysis.HistoryArguments, analysis.history),
+        AnalysisTool("geometry", analysis.GeometryArguments, analysis.geometry),
+        AnalysisTool("agreement", analysis.AgreementArguments, analysis.agreement),
+        AnalysisTool("noise", analysis.NoiseArguments, analysis.noise),
+        AnalysisTool("preview", analysis.PreviewArguments, analysis.preview),
+        AnalysisTool("method", MethodArguments, describe_method),
+    )
+}
+# The multi-step search tools.
+METHODS = tuple(name for name, t in TOOLS.items() if issubclass(t.arguments, SearchArguments))
+
+
+def find_tool(name: str) -> Tool:
+    """The tool of this name, or a refusal that offers the nearest."""
+    return TOOLS[choose("tool", name, TOOLS)]
+
+
+@cache
+def _adapter(arguments: type[Arguments]) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(arguments)
+
+
+def _numbers(state: Any) -> dict[str, Any]:
+    """The single numbers and flags in a method's state, without its vectors and matrices."""
+    found: dict[str, Any] = {}
+    for name, value in vars(state).items():
+        if is_dataclass(value):
+            found[name] = _numbers(value)
+        elif isinstance(value, int | float | str):
+            found[name] = value
+    return found

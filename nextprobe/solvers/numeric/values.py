@@ -1,0 +1,95 @@
+"""Checks of the numbers that users hand over: options, objective values and earlier points."""
+
+import math
+import numbers
+import reprlib
+import warnings
+from typing import Any
+
+import numpy as np
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.history import History
+from nextprobe.solvers.numeric.space import Space
+
+
+def whole_number(value: Any, name: str) -> int:
+    """A count of at least one; 100.0 and 1e3 will do."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1 <= float(value) < 1e15:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    if float(value) % 1:
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    return int(float(value))
+
+
+def optional_number(value: Any, name: str, above: float = -math.inf) -> float | None:
+    """None, or a number above a limit."""
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Real) or not (float(value) > above or value == above < 0):
+        limit = "" if above == -math.inf else f" above {above:g}"
+        raise InputError(f"{name} must be a number{limit}, or None; not {value!r}.")
+    return float(value)
+
+
+def objective_value(value: Any) -> float:
+    """What an objective returned, as one float. NaN and infinities pass; they are failures."""
+    if isinstance(value, float):
+        return float(value)
+    if value is None:
+        raise InputError(
+            "The objective's value is None; is a return statement missing? Give a number, or NaN "
+            "for a failed evaluation."
+        )
+    try:
+        array = np.asarray(value.item() if getattr(value, "shape", None) == () else value)
+        if array.size != 1:
+            raise InputError(
+                f"The objective's value has {array.size} numbers (shape {array.shape}), but must "
+                "be one. Combine them, for example as a sum of squares."
+            )
+        if not isinstance(number := array.item(), str | bytes):
+            return float(number)
+    except InputError:
+        raise
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The objective's value must be one real number, not {reprlib.repr(value)}.")
+
+
+def evaluations(space: Space, x: Any, values: Any, what: str) -> list[tuple[Array, float]]:
+    """One point and its value, or several of each, as pairs with all the variables."""
+    size = len(space.x0)
+    try:
+        points = np.asarray(x, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} needs points of {size} numbers each.") from None
+    if not points.size:
+        points = points.reshape(0, size)
+    elif points.ndim < 2 and (size > 1 or points.size == 1):
+        return [(space.vector(points, f"The point in {what}"), objective_value(values))]
+    listed = list(values) if np.iterable(values) else [values]
+    if len(listed) != len(points):
+        raise InputError(f"{what} has {len(points)} points but {len(listed)} values.")
+    return [
+        (space.vector(point, f"Point {index} in {what}"), objective_value(value))
+        for index, (point, value) in enumerate(zip(points, listed, strict=True))
+    ]
+
+
+def earlier_evaluations(space: Space, history: Any) -> list[tuple[Array, float]]:
+    """The `history` argument, without the points that the bounds rule out."""
+    if history is None:
+        return []
+    if isinstance(history, History):
+        history = history.x, history.fun
+    if not isinstance(history, tuple | list) or len(history) != 2:
+        raise InputError("history must be a pair (points, values), or a result's history.")
+    pairs = evaluations(space, history[0], history[1], "history")
+    inside = [pair for pair in pairs if space.holds(pair[0])]
+    if outside := len(pairs) - len(inside):
+        warnings.warn(f"{outside} points of history are outside the bounds; unused.", stacklevel=4)
+    return inside
