@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextprobe.solvers.numeric import controllers
 from nextprobe.solvers.numeric.baselines import BASELINES
 
 USERS_CODE = """
@@ -82,6 +83,10 @@ def test_all_arms_share_the_start_and_keep_to_the_budget(planned, run_here):
     assert trials["evaluations"].sum() == len(histories)
     starts = histories[histories["evaluation"] == 1].assign(x=lambda frame: frame["x"].map(tuple))
     assert list(starts.groupby(["x", "clean"]).size()) == [len(arms)] * 4
+
+
+def test_no_method_of_ours_hides_a_baseline():
+    assert not set(controllers.NAMES) & set(BASELINES)
 
 
 def test_the_autopilots_evaluations_say_what_asked_for_them(planned, run_here):
