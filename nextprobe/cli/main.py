@@ -1,10 +1,13 @@
 """The `nextprobe` command. Commands import what they need when run, so that help is instant."""
 
 import sys
+import warnings
 
 from cyclopts import App, CycloptsError, Parameter
 
 from nextprobe import __version__
+from nextprobe.cli.minimize import minimize
+from nextprobe.cli.show import show
 from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
 from nextprobe.core.errors import InputError
@@ -17,6 +20,8 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
+app.command(minimize)
+app.command(show)
 app.command(sweep)
 app.command(ui)
 
@@ -24,6 +29,7 @@ app.command(ui)
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and give its exit status: 2 for bad input, 1 for a failure of the machine."""
     collect_garbage_rarely()
+    warnings.formatwarning = lambda message, *_, **__: f"nextprobe: {message}\n"
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return int(command(*bound.args, **bound.kwargs) or 0)

@@ -26,12 +26,13 @@ class Child:
         environment: Mapping[str, str],
         inherit: Sequence[int] = (),
         output: IO[bytes] | None = None,
+        errors: IO[bytes] | None = None,
     ) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", __name__, target, *arguments],
             stdin=subprocess.PIPE,
             stdout=output,
-            stderr=output,
+            stderr=errors or output,
             env={**os.environ, **environment},
             pass_fds=inherit,
             start_new_session=True,
@@ -62,14 +63,27 @@ def collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
+def become(folder: str, *command: str) -> None:
+    """A Child's target that turns it into another program, which the guard then watches."""
+    os.chdir(folder)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        sys.exit(f"cannot run {command[0]}: {error.strerror}")
+
+
 def _post_guard() -> None:
-    if os.fork() == 0:
+    if (middle := os.fork()) == 0:
+        if os.fork():  # As a grandchild, the guard holds up no program that awaits its children.
+            os._exit(0)
         for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
             if descriptor:
                 with suppress(OSError):
                     os.close(descriptor)
         os.read(0, 1)
         os.killpg(0, signal.SIGKILL)
+    os.waitpid(middle, 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
 

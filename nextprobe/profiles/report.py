@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from nextprobe.core.files import replacing
 from nextprobe.profiles import convergence, plots
 from nextprobe.profiles.bootstrap import RESAMPLES
+from nextprobe.profiles.page import write_page
 from nextprobe.profiles.results import Results
 from nextprobe.profiles.scores import ORDERS
 from nextprobe.profiles.summary import Summary
@@ -37,14 +36,9 @@ def write_report(summary: Summary, context: Context, folder: Path) -> Path:
     results = summary.results
     pictures = plots.draw_all(summary, folder / "profiles")
     failures = results.trials[results.trials["status"] != "completed"]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("nextprobe.data"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template(FILE).render(
+    return write_page(
+        folder / FILE,
+        FILE,
         sweep=context,
         verdict=summary.verdict,
         scores=summary.scores.to_dict("records"),
@@ -60,9 +54,6 @@ def write_report(summary: Summary, context: Context, folder: Path) -> Path:
         width=PANEL_WIDTH,
         height=PANEL_HEIGHT,
     )
-    with replacing(folder / FILE) as draft:
-        draft.write_text(page, encoding="utf-8")
-    return folder / FILE
 
 
 def _panel(results: Results, problem: int) -> dict[str, Any]:

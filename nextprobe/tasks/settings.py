@@ -1,26 +1,22 @@
 """The sweep file: its keys, and reading it or a preset."""
 
-import tomllib
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     StringConstraints,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
 from nextprobe.core.errors import InputError, unknown
-from nextprobe.core.text import choose, fold
+from nextprobe.core.text import fold
+from nextprobe.core.toml import Table, parse_toml, read_small_file
 
 PRESETS = resources.files("nextprobe.data") / "presets"
-LARGEST_FILE = 1_000_000
 MOST_ARMS = 50
 
 
@@ -38,39 +34,19 @@ Name = Annotated[
 Count = Annotated[int, Field(strict=True, ge=1)]
 
 
-class Table(BaseModel):
-    """A table of the sweep file. Its keys may be typed in any letter case."""
+class SweepTable(Table):
+    """A table of the sweep file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    @model_validator(mode="before")
     @classmethod
-    def _spell_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        table: dict[str, Any] = {}
-        for typed, value in given.items():
-            if fold(typed) not in cls.model_fields:
-                _refuse_misplaced(typed)
-            key = choose("key", typed, cls.model_fields)
-            if key in table:
-                raise InputError(f"The key {key!r} is given twice; keep one.")
-            table[key] = value
-        return table
+    def places(cls) -> dict[type[Table], str]:
+        return {
+            Sweep: "at the top of the file, above every [table]",
+            Problems: "under [problems]",
+            Arm: "under [[arms]]",
+        }
 
 
-def _refuse_misplaced(key: str) -> None:
-    places: dict[type[Table], str] = {
-        Sweep: "at the top of the file, above every [table]",
-        Problems: "under [problems]",
-        Arm: "under [[arms]]",
-    }
-    for table, place in places.items():
-        if fold(key) in table.model_fields:
-            raise InputError(f"The key {key!r} belongs {place}.")
-
-
-class Problems(Table):
+class Problems(SweepTable):
     """Which problems are run, under which features and budget."""
 
     library: Name = "s2mpj"
@@ -82,7 +58,7 @@ class Problems(Table):
     features: tuple[Name, ...] = ()
 
 
-class Arm(Table):
+class Arm(SweepTable):
     """A solver under a name of its own; either stands for the other when left out."""
 
     name: Name
@@ -100,7 +76,7 @@ class Arm(Table):
         return given
 
 
-class Sweep(Table):
+class Sweep(SweepTable):
     """Every arm on every problem, `repetitions` times."""
 
     name: Name
@@ -125,31 +101,9 @@ class Sweep(Table):
     @classmethod
     def from_toml(cls, content: bytes, origin: str, default_name: str) -> Self:
         """Parse and check a sweep file; `origin` is what error messages call it."""
-        try:
-            table = tomllib.loads(content.decode("utf-8-sig"))
-            named = "name" in map(fold, table)
-            return cls.model_validate(table if named else {"name": default_name, **table})
-        except UnicodeDecodeError:
-            raise InputError(f"{origin} is not UTF-8 text; save it as UTF-8.") from None
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"{origin} is not valid TOML: {error}.") from None
-        except ValidationError as error:
-            raise InputError(f"{origin}{_first_fault(error)}") from None
-
-
-def _first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    place = "".join(f" #{p + 1}" if isinstance(p, int) else f", {p}" for p in fault["loc"])
-    if fault["type"] == "value_error":
-        return f"{place}: {fault['ctx']['error']}"
-    if fault["type"] == "missing":
-        return f"{place}: This key is required; add it."
-    plainer = {
-        "tuple_type": "Input should be a list in [brackets], or tables in [[double brackets]]",
-        "model_type": "Input should be a table of keys",
-        "too_short": "Input should list at least one",
-    }
-    return f"{place}: {plainer.get(fault['type'], fault['msg'])}, not {fault['input']!r:.60}."
+        table = parse_toml(content, origin)
+        named = "name" in map(fold, table)
+        return cls.checked(table if named else {"name": default_name, **table}, origin)
 
 
 def preset_names() -> list[str]:
@@ -167,7 +121,5 @@ def read(source: str) -> tuple[Sweep, list[str]]:
         if path.suffix or len(path.parts) > 1 or path.is_dir():
             raise InputError(f"There is no file {source!r}. Give a sweep file's path or a preset.")
         raise unknown("preset", source, preset_names())
-    if path.stat().st_size > LARGEST_FILE:
-        raise InputError(f"{source} is over {LARGEST_FILE:,} bytes; is it the sweep file?")
-    sweep = Sweep.from_toml(path.read_bytes(), source, path.stem)
+    sweep = Sweep.from_toml(read_small_file(path, "sweep file"), source, path.stem)
     return sweep, [str(path.resolve().parent), *folders]

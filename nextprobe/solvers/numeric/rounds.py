@@ -104,6 +104,8 @@ def _collect(futures: dict[Future[Any], int], keep: Callable[[int, Any], None]) 
                 raise
             first_error = first_error or error
             futures = {future: ticket for future, ticket in futures.items() if not future.cancel()}
+            if futures and isinstance(error, KeyboardInterrupt):
+                print("Awaiting the running evaluations; Ctrl-C gives them up.", file=sys.stderr)
     if first_error:
         raise first_error
 

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,7 +71,8 @@ class Run:
                 self._open(Path(run_dir).expanduser(), name, dict(identity or {}))
             self.give(earlier)
         except BaseException:
-            self.close()
+            if self._store:
+                self._store.close()
             raise
         self.env.noisy = self.env.noisy if noisy is None else bool(noisy)
         awaited = [*self.env.pending.values(), *self.engine.again]
@@ -176,16 +178,22 @@ class Run:
 
     def result(self) -> OptimizeResult:
         """The answer so far."""
+        return make_result(self.engine, self._status(), self.spent, self.stopping.target)
+
+    def close(self) -> None:
+        """Note how the run stands, and let go of the folder."""
+        if self._store:
+            with suppress(OSError, InputError):  # It may be closed already, or the disk full.
+                self._store.ended(self._status())
+            self._store.close()
+
+    def _status(self) -> Status:
         status = self.stopping.status
         if status is None or (status == Status.TIME and self.spent >= self.env.budget):
             ended = Status.CONTROLLER if self.engine.ended else Status.RUNNING
             status = Status.BUDGET if self.spent >= self.env.budget else ended
-        return make_result(self.engine, status, self.spent, self.stopping.target)
-
-    def close(self) -> None:
-        """Let go of the folder."""
-        if self._store:
-            self._store.close()
+            status = Status.RUNNING if self.pending else status
+        return status
 
     def is_stopped(self) -> bool:
         """However short the time, one point is evaluated, so that there is an answer."""

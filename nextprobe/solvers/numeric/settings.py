@@ -63,3 +63,11 @@ class Settings:
     x2: float = 0
     x3: float = 0
     x4: float = 0
+    reach: float = 0
+    deep: float = 0
+    home: float = 0
+    boom: float = 0
+    tiny: float = 0
+    geo_r: float = 0
+    stall_fast: float = 0
+    ext_r: float = 0

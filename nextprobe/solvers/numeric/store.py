@@ -17,6 +17,7 @@ from nextprobe.solvers.numeric import snapshot
 from nextprobe.solvers.numeric.engine import Engine
 from nextprobe.solvers.numeric.environment import Request
 from nextprobe.solvers.numeric.history import Origin
+from nextprobe.solvers.numeric.result import Status
 from nextprobe.solvers.numeric.space import Space
 
 FORMAT = journal.Format(
@@ -113,6 +114,7 @@ class Store:
             )
         contents.restore(engine)
         facts = {"problem": json.dumps(problem | stored), "settings": json.dumps(settings)}
+        facts["status"] = str(Status.RUNNING.value)
         self._journal.write(_fact(key, value) for key, value in facts.items())
         return contents
 
@@ -144,6 +146,10 @@ class Store:
             for k, (x, value) in enumerate(pairs)
         ]
         self._journal.write([(INSERT, (*row, None, time.time())) for row in rows], paid=True)
+
+    def ended(self, status: Status) -> None:
+        """Record why the run stopped, for those who read it later."""
+        self._journal.write([_fact("status", str(status.value))], paid=True)
 
     def interrupted(self, engine: Engine, causes: dict[int, str]) -> None:
         """Record that these tickets will get no value."""

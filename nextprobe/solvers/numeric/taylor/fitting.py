@@ -57,7 +57,7 @@ class Fitter:
             self.noise.fit(model, radius, extra, settings)
             return model
         model.factorize(extra)
-        choices, best = warp.offsets(sample.rises), 0
+        choices, best = warp.offsets(sample.rises, 0, settings.deep), 0
         if len(sample.rows) >= env.dimension + 2:
             costs = warp.costs(sample.rises, choices, model.whitener, settings.warp_penalty)
             best = int(costs.argmin())

@@ -55,6 +55,7 @@ class Taylor(Method):
     stepped_at: int = -1  # The history's length at the last step.
     outcomes: list[list[Any]] = field(default_factory=list)  # Pairs of a row and its forecast.
     disappointed: bool = False
+    longest: float = math.inf
     repaired: bool = False
     repeating: bool = False
 
@@ -65,10 +66,15 @@ class Taylor(Method):
         if arguments.restart:
             radius = self.restarts.next_radius(env, self.fitter.region.centre)
             noise = self.fitter.noise
+            cond = np.linalg.cond(self.fitter.region.shape)
             self.fitter = Fitter.around(env, env.history.best, arguments.radius or radius, noise)
             self.opening, self.scouts = Opening.of(env.dimension, False), env.dimension + 1
             self.seen, self.outcomes, self.disappointed = len(env.history), [], False
             self.scouting = True
+            if env.settings.home and self.restarts.count == int(env.settings.home) and (cond > 10**(10*(env.settings.home % 1))):
+                row = env.history.find(env.space.start) or 0
+                self.fitter = Fitter.around(env, row, 0.05, noise)
+                self.scouting, self.scouts = False, 0
         elif arguments.radius:
             self.fitter.region.radius = arguments.radius
         if arguments.smooth and not self.fitter.noise:
@@ -85,6 +91,11 @@ class Taylor(Method):
         self._catch_up(env)
         region = self.fitter.region
         if self.opening:
+            if env.settings.boom and self.opening.moves and self.opening.moves[-1][2] == len(history)-1:
+                _, base, row = self.opening.moves[-1]
+                v, b = history.values[row], abs(history.values[base])
+                if b < v < np.inf and v > env.settings.boom * b > 0 and region.radius > 0.01:
+                    region.radius *= 0.3
             probes = self.opening.ask(env, region.centre, region.radius, count)
             if probes or (self.opening.waiting and self.stepped_at == len(history)):
                 self.stepped_at = len(history)
@@ -147,6 +158,8 @@ class Taylor(Method):
                 else min(self.outcomes, key=lambda pair: pair[1].length)
             )
             region.radius, self.disappointed = forecast.judge(float(values[row]), env.settings)
+            if env.settings.reach:
+                self.longest = max(1, env.settings.reach * forecast.length * forecast.radius / region.radius) if self.disappointed else math.inf
             self.outcomes = []
         scouted, first = self.scouting, self.seen
         self.scouting, self.seen = False, len(values)
@@ -167,7 +180,7 @@ class Taylor(Method):
     def _propose(self, env: Environment, model: Model, count: int) -> list[Probe]:
         assert self.fitter
         settings, region, n = env.settings, self.fitter.region, env.dimension
-        proposals = Proposals(env, region, model)
+        proposals = Proposals(env, region, model, min(settings.longest_step, self.longest))
         step = proposals.step
         if self.stepped_at == len(env.history) and env.pending:
             return proposals.fill([], count)

@@ -20,13 +20,13 @@ OTHER_LENGTHS = (2.5, 0.4)
 class Proposals:
     """The step, and points to repair the geometry, to measure through noise or to fill a batch."""
 
-    def __init__(self, env: Environment, region: Region, model: Model) -> None:
+    def __init__(self, env: Environment, region: Region, model: Model, longest: float = 1.0) -> None:
         self.env, self.region, self.model = env, region, model
         self.wall = self._wall()
         centre, reach = env.history.points[region.centre], env.settings.longest_step
         bounds = fences.bounds_fence(env.space, centre, region.axes(env), reach)
         self.fence = fences.join(bounds, self.wall)
-        self.step = choose_step(model, self.fence, env.settings)
+        self.step = choose_step(model, self.fence, longest, env.settings)
         # The directions in which no bound holds the centre back; None for all.
         self.tangents: Array | None = None
         if bounds and (pressed := bounds.pressed(np.zeros(env.dimension), model.mean.gradient)):

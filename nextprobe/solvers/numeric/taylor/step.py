@@ -44,14 +44,14 @@ def descend(mean: Polynomial, radius: float, fence: Fence | None, start: Array |
     return Step(s, norm(s), -value)
 
 
-def choose_step(model: Model, fence: Fence | None, settings: Settings) -> Step:
+def choose_step(model: Model, fence: Fence | None, longest: float, settings: Settings) -> Step:
     """The step in the region, carried further while the model is sure enough of gaining more."""
     step, radius = descend(model.mean, 1.0, fence, None), 1.0
     if step.length < 0.99:
         return step
     assured = step.gain - settings.caution * model.deviation(step.vector)
-    while step.length > 0.99 * radius and assured > 0 and radius < settings.longest_step:
-        radius = min(radius * EXTENSION, settings.longest_step)
+    while step.length > 0.99 * radius and assured > 0 and radius < longest:
+        radius = min(radius * EXTENSION, longest)
         longer = descend(model.mean, radius, fence, step.vector)
         longer_assured = longer.gain - settings.caution * model.deviation(longer.vector)
         if longer_assured <= assured:

@@ -8,9 +8,14 @@ from nextprobe.core.types import Array
 CLEARANCES = 10.0 ** np.array([60, 1.5, 0.5, -0.5, -1.5, -2.5, -3.5, -4.5])
 
 
-def offsets(rises: Array, least_clearance: float = 0.0) -> Array:
+def offsets(rises: Array, least_clearance: float = 0.0, deep: float = 0) -> Array:
     """The warps to choose from, mildest first."""
     depth = max(-float(rises.min()), 0.0)
+    if deep:
+        small = max(float(np.abs(rises[rises != 0]).min()), 1e-100) * deep
+        if small < 1e-4:
+            more = 10.0 ** np.linspace(-4.5, np.log10(small) - 1, 4)[1:]
+            return depth * (1 + 1e-12) + np.append(CLEARANCES, more)
     return np.asarray(depth * (1 + 1e-12) + np.maximum(CLEARANCES, least_clearance))
 
 

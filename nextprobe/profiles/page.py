@@ -1,0 +1,23 @@
+"""HTML pages from the package's templates. Whatever is put into them stays text."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from nextprobe.core.files import replacing
+
+
+def write_page(path: Path, template: str, **values: Any) -> Path:
+    """Fill a template, and write it in one step."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("nextprobe.data"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template(template).render(**values)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+    return path
