@@ -1,6 +1,6 @@
 """Hostile objectives, bounds and batch sizes: no controller may crash, hang or break a promise.
 
-    python benchmarks/hostile.py [CASES]    # 10,000 by default
+python benchmarks/hostile.py [CASES]    # 10,000 by default
 """
 
 import faulthandler
@@ -48,7 +48,10 @@ def check_case(seed, controller):
     lower, upper = x0 + [[-1], [1]] * unit * rng.choice([0, 1e-15, 0.1, 3, np.inf, np.inf], (2, n))
     shape, hole = SHAPES[rng.integers(len(SHAPES))], HOLES[rng.integers(len(HOLES))]
     factor, shift = rng.choice([1, 1, 1e300, 1e-300]), rng.choice([0, 0, 0, 1e15])
-    failure, noisy = rng.choice([math.nan, math.inf, -math.inf, 1e30]), rng.choice([None, None, True])
+    failure, noisy = (
+        rng.choice([math.nan, math.inf, -math.inf, 1e30]),
+        rng.choice([None, None, True]),
+    )
 
     def fun(x):
         with np.errstate(all="ignore"):

@@ -365,3 +365,12 @@ def satellite_fix(rng):
 def depot_location(rng):
     towns, demand = rng.uniform(0, 100, (9, 2)), rng.lognormal(0, 0.7, 9)
     return lambda p: demand @ abs(towns - p).sum(axis=1), (30, 70)
+
+
+def problems():
+    """Three draws of each, for a sweep."""
+    return [
+        dict(zip(("name", "fun", "x0"), (f"{name}_{seed}", *build(name, seed)), strict=True))
+        for name in MAKERS
+        for seed in (10, 11, 12)
+    ]

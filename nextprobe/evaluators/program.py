@@ -35,12 +35,16 @@ class Program:
                 f"{folder} is written ./NAME; a script may need its interpreter in front."
             )
         found = {name for word in command for name in PLACEHOLDER.findall(word)}
-        self._spelled = {n: choose("variable", n, names) for n in found if fold(n) in map(fold, names)}
+        self._spelled = {
+            n: choose("variable", n, names) for n in found if fold(n) in map(fold, names)
+        }
         unused = [name for name in names if name not in self._spelled.values()]
         if unused and (strange := sorted(found - self._spelled.keys())):
             raise unknown("variable in the command:", strange[0], names)
         if unused and self._spelled:
-            raise InputError(f"The command never uses {{{unused[0]}}}; add it, or drop the variable.")
+            raise InputError(
+                f"The command never uses {{{unused[0]}}}; add it, or drop the variable."
+            )
         self._command, self._names, self._folder, self._timeout = command, names, folder, timeout
         self._running: set[Child] = set()
 

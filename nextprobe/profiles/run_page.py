@@ -56,8 +56,12 @@ def _convergence(frame: pd.DataFrame, colours: dict[str, str]) -> Figure:
     for level, tool in enumerate(colours):
         calls = frame[frame["tool"] == tool]
         stretches = (calls["call"].diff() != 0) | (calls.index.to_series().diff() != 1)
-        spans = [(group.index[0] - 0.5, len(group)) for _, group in calls.groupby(stretches.cumsum())]
-        bottom.broken_barh(spans, (level - 0.4, 0.8), color=colours[tool], edgecolor="white", lw=0.5)
+        spans = [
+            (group.index[0] - 0.5, len(group)) for _, group in calls.groupby(stretches.cumsum())
+        ]
+        bottom.broken_barh(
+            spans, (level - 0.4, 0.8), color=colours[tool], edgecolor="white", lw=0.5
+        )
     bottom.set_yticks(range(len(colours)), list(colours), parse_math=False)
     bottom.set(xlabel="evaluation", ylim=(len(colours) - 0.5, -0.5))
     bottom.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -29,8 +29,9 @@ def read_earlier(
         raise InputError(f"There is no history file {str(path)!r}.")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is over {LARGEST_FILE:,} bytes; keep the best of its rows.")
+    usual: str | None = "."
     if path.suffix.casefold() in (".parquet", ".pq"):
-        (header, lines), usual = _parquet(path), "."
+        header, lines = _parquet(path)
     else:
         header, lines, usual = _csv(path, names)
     columns = [_column(path, header, name) for name in names]

@@ -47,7 +47,9 @@ class Variable(Table):
         if self.start is None and (self.low is None or self.high is None):
             raise InputError("Give a start, or both low and high.")
         if self.low is not None and self.high is not None and self.low > self.high:
-            raise InputError(f"The bounds are crossed: low {self.low:g} is above high {self.high:g}.")
+            raise InputError(
+                f"The bounds are crossed: low {self.low:g} is above high {self.high:g}."
+            )
         return self
 
 
@@ -74,7 +76,9 @@ class Job(Table):
         if not isinstance(command, str):
             return [str(word) for word in command] if isinstance(command, list) else command
         words = shlex.split(command)
-        if operators := [word for word in words if word in ("|", "&&", "||", ";", ">", "<", "2>&1")]:
+        if operators := [
+            word for word in words if word in ("|", "&&", "||", ";", ">", "<", "2>&1")
+        ]:
             raise InputError(f"No shell runs the command, so {operators[0]} needs a script.")
         return words
 
@@ -85,7 +89,7 @@ class Job(Table):
         for name in names:
             if not re.fullmatch(r"[^\W\d]\w*", name) or fold(name) in RESERVED:
                 raise InputError(
-                    f"Rename {name!r}: use letters, digits and _, and none of {', '.join(RESERVED)}."
+                    f"Rename {name!r}: use letters, digits and _; not {', '.join(RESERVED)}."
                 )
             if fold(name) in cls.model_fields and not isinstance(variables[name], dict):
                 raise InputError(

@@ -69,7 +69,9 @@ def _space(job: Job) -> Space:
         return space
     guessed = iter(space.scale.tolist())
     usual = [next(guessed) if free else 1.0 for free in space.free]
-    return make_space(space.x0, bounds, [v.scale or s for v, s in zip(variables, usual, strict=True)])
+    return make_space(
+        space.x0, bounds, [v.scale or s for v, s in zip(variables, usual, strict=True)]
+    )
 
 
 def _is_broken(history: History) -> bool:

@@ -77,7 +77,9 @@ def test_a_broken_program_stops_early_and_costs_the_mended_one_nothing(job, caps
     assert main(["minimize", "case/job.toml"]) == 2
     assert "missing_module" in capsys.readouterr().err
     (job / "sim.py").write_text(SIMULATOR)
-    assert output(capsys, "minimize", "case/job.toml", "--budget", "1")["fun"] == pytest.approx(4.04)
+    assert output(capsys, "minimize", "case/job.toml", "--budget", "1")["fun"] == pytest.approx(
+        4.04
+    )
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def agreement(env: Environment, arguments: AgreementArguments) -> Report:
         "median_error": float(np.median(errors)),
         "worst_error": float(errors.max()),
         "smooth_over": fitter.prior.length,
-        "warped": bool(model.offset < 1e30),
+        "warped": bool(model.warp.offset < 1e30),
     }
 
 
@@ -174,7 +174,7 @@ def preview(env: Environment, arguments: PreviewArguments) -> Report:
         return {"unavailable": stop.reason.value}
     proposals, sample = Proposals(env, fitter.region, model), model.sample
     step = proposals.step
-    rise = model.offset * math.expm1((model.correction - step.gain) / model.offset)
+    rise = model.warp.undo(model.correction - step.gain)
     return {
         "x": env.space.expand(proposals.probe(step).point).tolist(),
         "radius": fitter.region.radius,

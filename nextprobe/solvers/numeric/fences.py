@@ -21,22 +21,24 @@ def bounds_fence(space: Space, centre: Array, axes: Array, reach: float) -> Fenc
     return Fence(np.vstack([normals, -normals])[near], limits[near])
 
 
-def failure_wall(succeeded: Array, failed: Array) -> Fence | None:
-    """The plane of widest margin between failures and successes (with 0), if there is one."""
+def failure_wall(succeeded: Array, failed: Array, share: float) -> Fence | None:
+    """A plane `share` of the way across the widest margin from successes (and 0) to failures."""
     if not len(failed):
         return None
     succeeded = np.vstack([succeeded, np.zeros(failed.shape[1])])
     # The nearest points of the two convex hulls; heavy rows make each set of weights sum to one.
     is_failure = np.arange(len(failed) + len(succeeded)) < len(failed)
-    system = np.vstack([np.vstack([failed, -succeeded]).T, 1e3 * is_failure, 1e3 * ~is_failure])
-    goal = np.append(np.zeros(failed.shape[1]), [1e3, 1e3])
+    system = np.vstack([np.vstack([failed, -succeeded]).T, 1e5 * is_failure, 1e5 * ~is_failure])
+    goal = np.append(np.zeros(failed.shape[1]), [1e5, 1e5])
     weights = nnls(system, goal, maxiter=30 * len(is_failure))[0]
     normal = system[:-2] @ weights
     if norm(normal) < 1e-9:
         return None
     normal /= norm(normal)
     inner, outer = (succeeded @ normal).max(), (failed @ normal).min()
-    return Fence(normal[None], np.array([(inner + outer) / 2])) if inner < outer else None
+    return (
+        Fence(normal[None], np.array([inner + share * (outer - inner)])) if inner < outer else None
+    )
 
 
 def join(first: Fence | None, second: Fence | None) -> Fence | None:

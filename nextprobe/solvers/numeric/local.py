@@ -2,24 +2,19 @@
 
 import copy
 import math
-from typing import NamedTuple
+from contextlib import suppress
+
+import numpy as np
 
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods.base import Reason, Stop
 from nextprobe.solvers.numeric.sampling import local_radius
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
 from nextprobe.solvers.numeric.taylor.model import Model
-from nextprobe.solvers.numeric.taylor.noise import Noise, centre_deviation
+from nextprobe.solvers.numeric.taylor.noise import Estimate, Noise
 
 WARM_UP_FITS = 8
-
-
-class Estimate(NamedTuple):
-    """A row's true value, as far as it can be told, and the standard error of that."""
-
-    row: int
-    value: float
-    error: float
+LUCK = 6.0  # Standard deviations between two draws at equally good points, at most.
 
 
 def local_model(env: Environment, radius: float | None = None) -> tuple[Fitter, Model]:
@@ -30,10 +25,10 @@ def local_model(env: Environment, radius: float | None = None) -> tuple[Fitter, 
         raise Stop(Reason.FAILURES)
     fitter: Fitter | None = copy.deepcopy(taylor.fitter) if taylor else None
     noise = fitter.noise if fitter else None
-    margin = 5 * noise.deviation(history.least) if noise else 0.0
     fits = 2
-    if not fitter or history.values[fitter.region.centre] > history.least + margin:
-        fitter, fits = Fitter.around(env, history.best, local_radius(env), noise), WARM_UP_FITS
+    if not fitter or not _is_descending(env):
+        fitter = Fitter.around(history.best, local_radius(env), env.dimension, noise)
+        fits = WARM_UP_FITS
     fitter.region.radius = radius or fitter.region.radius
     for _ in range(fits):
         sample = fitter.sample(env)
@@ -50,10 +45,23 @@ def best_estimate(env: Environment) -> Estimate:
     history = env.history
     if not env.noisy:
         return Estimate(history.best, history.least, 0.0)
-    try:
-        fitter, model = local_model(env)
-    except (Stop, ArithmeticError, ValueError):
-        return Estimate(history.best, history.least, env.noise_deviation or math.nan)
-    sample = model.sample
-    value = sample.level + sample.spread * model.correction
-    return Estimate(fitter.region.centre, value, sample.spread * centre_deviation(model))
+    taylor = env.methods.get("taylor")
+    # A restarted search may be somewhere worse, and an earlier descent knows its own best.
+    estimates: list[Estimate] = [taylor.restarts.best] if taylor and taylor.restarts.best else []
+    if not estimates or history.origins[history.best].tool != "taylor" or _is_descending(env):
+        with suppress(Stop, ArithmeticError, ValueError), np.errstate(all="ignore"):
+            fitter, model = local_model(env)
+            estimates.append(Estimate.at_centre(fitter.region.centre, model))
+    luckiest = Estimate(history.best, history.least, env.noise_deviation or math.nan)
+    finite = [estimate for estimate in estimates if math.isfinite(estimate.bound)]
+    return min(finite, key=lambda estimate: estimate.bound, default=luckiest)
+
+
+def _is_descending(env: Environment) -> bool:
+    """Whether the Taylor method's centre may be as good as the lowest value seen."""
+    taylor, history = env.methods.get("taylor"), env.history
+    if not taylor or taylor.scouts is not None or taylor.opening:
+        return False
+    noise = taylor.fitter.noise
+    margin = LUCK * noise.deviation(history.least) if noise else 0.0
+    return bool(history.values[taylor.fitter.region.centre] <= history.least + margin)

@@ -113,7 +113,9 @@ def scipy_method(
     """
     if constraints:
         raise InputError("nextprobe takes bounds but no constraints; add a penalty to fun.")
-    unused = [name for name in ("jac", "hess", "hessp", "tol") if options.pop(name, None) is not None]
+    unused = [
+        name for name in ("jac", "hess", "hessp", "tol") if options.pop(name, None) is not None
+    ]
     if unused:
         warnings.warn(f"nextprobe does not use {', '.join(unused)}.", OptimizeWarning, stacklevel=3)
     chosen: dict[str, Any] = {}

@@ -119,7 +119,7 @@ class Run:
         """The pending ticket that a told point answers, if any."""
         tickets = [ticket for ticket in self.pending if ticket not in taken]
         points = self.points(tickets)
-        gaps = (np.abs(points - x) / np.maximum(np.abs(points), 1e-300)).max(axis=1)
+        gaps = (np.abs(points - x) / (np.abs(points) + np.abs(x) + 1e-300)).max(axis=1)
         if not tickets or gaps.min() > ROUNDING:
             return None
         if gaps.min() and self.env.history.find(x[self.space.free]) is not None:

@@ -10,64 +10,67 @@ class Settings:
     # The model's sample
     neighbours_per_variable: int = 16
     fewest_neighbours: int = 30
-    most_neighbours: int = 160
     noisy_neighbours: int = 80
+    most_neighbours: int = 160  # Or 3 n, if that is more.
     large_dimension: int = 24  # Above it, the metric is not learned and steps are cheaper.
 
-    # The prior
+    # The prior, with the quadratic term's weight as 1
     degree: int = 5
-    slope_weight: float = 100.0
-    bowl_weight: float = 1.0
-    mixed_weight: float = 1.0
-    tail_weight: float = 0.3
+    slope_weight: float = 20.0
+    tail_weight: float = 0.8
     warp_penalty: float = 1.5  # Log likelihood that a warp must gain.
-    outlier_threshold: float = 4.0  # Squared standard deviations.
+    outlier_threshold: float = 16.0  # Squared standard deviations.
     outlier_distance: float = 1.5
 
     # Learning the prior
-    length_rate: float = 1.0
-    weight_damping: float = 5.5
-    metric_rate: float = 0.45
-    metric_pull_to_region: float = 1.0
-    metric_pull_to_axes: float = 0.3
+    weight_damping: float = 3.3
+    metric_rate: float = 1.3
+    metric_pull: float = 1.0  # Towards the region's shape, and towards the user's axes.
 
-    # The step and the region
+    # The step
     longest_step: float = 8.0
-    caution: float = 1.0  # Standard deviations that a step beyond the region must clear.
-    poor_ratio: float = 0.25
-    good_ratio: float = 0.5
-    growth: float = 2.3
-    shrinkage: float = 0.6
-    shape_rate: float = 0.2
-    shape_slope: float = 0.2
-    shape_after: float = 2.5  # Points per variable.
-    doubt_share: float = 0.1  # Of the squared gradient; more doubt buys a geometry point.
-    geometry_distance: float = 0.5
-    wall_memory: int = 3  # Evaluations for which a failure keeps a wall standing.
-    failure_shrinkage: float = 0.5
+    caution: float = 3.0  # Standard deviations that a step beyond the region must clear.
+    retreat: float = 0.6  # The longest step after a bad one, as a share of it.
+    short_step: float = 1e-5  # Below it, the region shrinks instead.
+    doubt_share: float = 0.7  # Of the squared gradient; more doubt buys a geometry point.
+    geometry_distance: float = 0.9
 
-    # The start and restarts
-    rescale_share: float = 1.0
-    reprobe: float = 30.0
+    # The region. A ratio is a step's gain over the gain foreseen.
+    poor_ratio: float = 0.3
+    good_ratio: float = 0.5
+    growth: float = 2.6
+    shrinkage: float = 0.55
+    shape_rate: float = 0.22
+    shape_slope: float = 0.2
+    shape_after: float = 1.7  # Points per variable.
+
+    # Failed evaluations
+    wall_memory: int = 3  # Evaluations for which a failure keeps a wall standing.
+    wall_share: float = 0.25  # Of the way from the successes to the failures.
+    failure_shrinkage: float = 0.7
+
+    # The opening
+    explosion: float = 1e3  # A probe that multiplies the value by this shrinks the region.
+    explosion_shrinkage: float = 0.3
+    telling_change: float = 0.1  # Of the value: what a step of the right scale should do to it.
+    reprobe: float = 30.0  # An axis whose scale is raised by more is probed again.
+
+    # Ends and restarts
     stalls: int = 3
+    restart_radii: tuple[float, ...] = (1.0, 0.4, 3.0)  # Of half the way from start to best.
     scout_distance: float = 1.5
-    abandon_share: float = 0.01
+    abandon_share: float = 0.01  # Of the gap to the best minimum; a smaller gain ends a restart.
+    rough_shrinkage: float = 100.0  # Shrinking so far with no step come true means roughness.
 
     # Noise
     noise_evidence: float = 2.0  # Log likelihood that buys a repeated evaluation.
-    noise_floor: float = 1.0  # Gains below this many standard deviations are lost in noise.
     survey_period: int = 3  # Lost in noise, one evaluation in this many is a step.
-    noise_patience: int = 40  # Evaluations per variable lost in noise before the search stops.
+    survey_rise: float = 1000.0  # Surveys assume noise of at least a rise over this.
+    noise_patience: int = 40  # Evaluations per variable lost in noise that end a descent.
+    rough_patience: int = 3  # The same when roughness is treated as noise.
     warp_clearance: float = 30.0  # Standard deviations between the values and the warp's pole.
-    x1: float = 0
-    x2: float = 0
-    x3: float = 0
-    x4: float = 0
-    reach: float = 0
-    deep: float = 0
-    home: float = 0
-    boom: float = 0
-    tiny: float = 0
-    geo_r: float = 0
-    stall_fast: float = 0
-    ext_r: float = 0
+
+    # The autopilot
+    smoothing_radius: float = 3.0  # Of the radius in which the best point has its neighbours.
+    fallback_allowance: int = 10  # Evaluations per variable for polling after a breakdown.
+    widening: float = 2.0  # Of each look for a way off a plateau or out of failures.

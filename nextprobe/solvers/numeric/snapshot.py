@@ -11,19 +11,20 @@ from nextprobe.solvers.numeric.environment import Request
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
 from nextprobe.solvers.numeric.taylor.hyperparameters import Hyperparameters
 from nextprobe.solvers.numeric.taylor.method import Repeat
-from nextprobe.solvers.numeric.taylor.noise import Noise
+from nextprobe.solvers.numeric.taylor.noise import Estimate, Noise
 from nextprobe.solvers.numeric.taylor.opening import AxisProbe, Opening
 from nextprobe.solvers.numeric.taylor.region import Region
 from nextprobe.solvers.numeric.taylor.restarts import Restarts
 from nextprobe.solvers.numeric.taylor.sample import Neighbourhood
 from nextprobe.solvers.numeric.taylor.step import Forecast
+from nextprobe.solvers.numeric.taylor.warp import Warp
 from nextprobe.solvers.numeric.tools import TOOLS, SearchTool
 
 # Raise it whenever a field below, or of any of these classes, changes its meaning.
 VERSION = 1
-PARTS = (
+PARTS: tuple[Any, ...] = (
     *(AxisProbe, Fitter, Forecast, Hyperparameters, Neighbourhood, Noise, Opening, Outcome),
-    *(Region, Repeat, Request, Restarts),
+    *(Estimate, Region, Repeat, Request, Restarts, Warp),
     *(tool.method for tool in TOOLS.values() if isinstance(tool, SearchTool)),
 )
 CLASSES: dict[str, Any] = {part.__name__: part for part in PARTS}

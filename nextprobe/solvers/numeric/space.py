@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from nextprobe.core.errors import InputError
 from nextprobe.core.types import Array
 
-TINY = [2.0, 0.1]
 MOST_VARIABLES = 300
 # No variable goes further, so that squares of distances stay finite.
 FARTHEST = 1e150
@@ -27,7 +26,7 @@ class Space:
     lower: Array
     upper: Array
     scale: Array
-    largest_scale: Array  # How far a scale guessed from a start near zero may be raised.
+    largest_scale: Array  # How far the first steps may raise a guessed scale.
     bounded: bool
 
     @property
@@ -145,6 +144,7 @@ def _given_scale(scale: ArrayLike, size: int) -> Array:
 def _guess_scale(start: Array, width: Array) -> tuple[Array, Array]:
     """A first step for each variable, and the most that it may turn out to be."""
     size, boxed = np.abs(start), width < WIDEST_RANGE
-    largest = np.where(boxed, 0.25 * width, np.maximum(1.0, TINY[1] * size))
-    from_start = np.where(boxed, 10.0, TINY[0]) * size
-    return np.where(size > 0, np.minimum(largest, from_start), largest), largest
+    largest = np.where(boxed, 0.25 * width, np.maximum(1.0, 0.1 * size))
+    usual = np.where(boxed, largest, np.maximum(1.0, 0.002 * size))
+    small = np.where(boxed, 10.0, 2.0) * size
+    return np.where(size > 0, np.minimum(usual, small), usual), largest

@@ -39,7 +39,11 @@ class Stopping:
     def check_target(self, env: Environment) -> None:
         """Under noise a lucky draw is not enough: the estimate has to reach the target."""
         target = self.target
-        if target is not None and env.history.least <= target and best_estimate(env).value <= target:
+        if (
+            target is not None
+            and env.history.least <= target
+            and best_estimate(env).value <= target
+        ):
             self._status = Status.TARGET
 
     def notify(self, env: Environment) -> None:

@@ -67,9 +67,9 @@ class Contents(NamedTuple):
     def of(cls, facts: list[Any], rows: list[Any]) -> "Contents":
         """From the results of QUERIES."""
         decoded = []
-        for row in map(Row._make, rows):
-            value = struct.unpack("<d", row[4])[0] if row.status == FINISHED else np.nan
-            decoded.append(row._replace(x=np.frombuffer(row[3], "<f8"), value=value))
+        for ticket, status, place, x, packed, *rest in rows:
+            value = struct.unpack("<d", packed)[0] if status == FINISHED else np.nan
+            decoded.append(Row(ticket, status, place, np.frombuffer(x, "<f8"), value, *rest))
         return cls(dict(facts), decoded)
 
     def restore(self, engine: Engine) -> None:
@@ -130,7 +130,9 @@ class Store:
 
     def finished(self, ticket: int, place: int, x: Array, value: float, error: str) -> None:
         """Record a value. `place` orders the history."""
-        sql = "UPDATE evaluations SET status=?, place=?, x=?, value=?, error=?, told=? WHERE ticket=?"
+        sql = (
+            "UPDATE evaluations SET status=?, place=?, x=?, value=?, error=?, told=? WHERE ticket=?"
+        )
         packed = x.astype("<f8").tobytes(), struct.pack("<d", value)
         try:
             row = FINISHED, place, *packed, error, time.time(), ticket

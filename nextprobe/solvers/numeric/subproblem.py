@@ -79,7 +79,10 @@ def fenced_step(
             room = radius**2 - foot @ foot
             if room <= 1e-12 * radius**2:
                 break
-            slope, curvature = (gradient + hessian @ foot) @ tangents, tangents.T @ hessian @ tangents
+            slope, curvature = (
+                (gradient + hessian @ foot) @ tangents,
+                tangents.T @ hessian @ tangents,
+            )
             goal = foot + tangents @ ball_step(slope, curvature, math.sqrt(room))
         else:
             goal = ball_step(gradient, hessian, radius)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cache
+from functools import cached_property
 from importlib import resources
 from typing import Any
 
@@ -36,9 +36,15 @@ class Tool:
         """What the tool does, in a line."""
         return inspect.getdoc(self.arguments) or ""
 
+    @cached_property
+    def _adapter(self) -> Any:
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(self.arguments)
+
     def schema(self) -> dict[str, Any]:
         """The JSON schema of the arguments."""
-        return dict(_adapter(self.arguments).json_schema())
+        return dict(self._adapter.json_schema())
 
     def parse(self, given: Mapping[str, Any] | Arguments) -> Any:
         """Checked arguments, or a refusal that names the wrong one."""
@@ -54,7 +60,7 @@ class Tool:
         from pydantic import ValidationError
 
         try:
-            return _adapter(self.arguments).validate_python(dict(given))
+            return self._adapter.validate_python(dict(given))
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"{self.name}: {first['loc'][0]}: {first['msg']}.") from None
@@ -123,13 +129,6 @@ METHODS = tuple(name for name, t in TOOLS.items() if issubclass(t.arguments, Sea
 def find_tool(name: str) -> Tool:
     """The tool of this name, or a refusal that offers the nearest."""
     return TOOLS[choose("tool", name, TOOLS)]
-
-
-@cache
-def _adapter(arguments: type[Arguments]) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(arguments)
 
 
 def _numbers(state: Any) -> dict[str, Any]:

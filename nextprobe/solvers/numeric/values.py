@@ -16,7 +16,11 @@ from nextprobe.solvers.numeric.space import Space
 
 def whole_number(value: Any, name: str) -> int:
     """A count of at least one; 100.0 and 1e3 will do."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 1 <= float(value) < 1e15:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not 1 <= float(value) < 1e15
+    ):
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     if float(value) % 1:
         raise InputError(f"{name} must be a whole number, not {value!r}.")

@@ -66,7 +66,12 @@ def test_the_preview_is_the_step_and_foresees_its_value(look):
 
 
 def test_a_newton_jump_lands_near_a_distant_minimum(look):
-    calls = [Call("poll_set", {"radius": 0.1}), Call("rebuild"), Call("rebuild"), Call("newton_jump")]
+    calls = [
+        Call("poll_set", {"radius": 0.1}),
+        Call("rebuild"),
+        Call("rebuild"),
+        Call("newton_jump"),
+    ]
     _, result = look(lambda x: (x - 3) @ (x - 3), calls, "situation")
     assert result.x == pytest.approx([3, 3], abs=0.1)
 
@@ -79,7 +84,9 @@ def test_geometry_sees_a_line_and_a_repair_mends_it(look):
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_the_growth_order_tells_a_kink_from_a_smooth_minimum(look, order):
-    report, _ = look(lambda x: np.hypot(*(x - 0.7)) ** order, [Call("poll", {"allowance": 90})], "geometry")
+    report, _ = look(
+        lambda x: np.hypot(*(x - 0.7)) ** order, [Call("poll", {"allowance": 90})], "geometry"
+    )
     assert report["growth_order"] == pytest.approx(order, abs=0.3)
 
 

@@ -75,7 +75,9 @@ def test_every_controller_solves_a_bowl_and_repeats_under_a_seed(name, workers):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("n", [1, 7])
 def test_every_controller_finds_a_minimum_on_the_bounds(name, n):
-    result = minimize(lambda x: (x + 1) @ (x + 1), np.ones(n), (), [(0, 3)] * n, 120 * n, name, seed=0)
+    result = minimize(
+        lambda x: (x + 1) @ (x + 1), np.ones(n), (), [(0, 3)] * n, 120 * n, name, seed=0
+    )
     assert result.fun - n < (0.5 if name in ("surrogate", "cma_es") else 1e-9)
 
 

@@ -48,14 +48,18 @@ def test_a_constant_objective_is_no_success():
     assert "same value" in minimize(lambda x: 5, [1, 2], budget=30).message
 
 
-@pytest.mark.parametrize("bounds", [[(0, 4)], (0, 4), Bounds(0, 4), np.array([[0, 4]]), [(0, None)]])
+@pytest.mark.parametrize(
+    "bounds", [[(0, 4)], (0, 4), Bounds(0, 4), np.array([[0, 4]]), [(0, None)]]
+)
 def test_a_start_on_one_bound_reaches_the_other(bounds):
     result = minimize(lambda x: x**2 - 3, 4, bounds=bounds, seed=0)
     assert (result.fun, result.success) == (-3, True)
 
 
 def test_equal_bounds_fix_a_variable():
-    result = minimize(sphere, [0, 0.1, 0], bounds=[(None, None), (0.1, 0.1), (-np.inf, 5)], budget=30)
+    result = minimize(
+        sphere, [0, 0.1, 0], bounds=[(None, None), (0.1, 0.1), (-np.inf, 5)], budget=30
+    )
     assert (result.history.x[:, 1] == 0.1).all()
     assert result.x == pytest.approx([1, 0.1, 1])
     fixed = minimize(sphere, [2, 3], bounds=[(2, 2), (3, 3)])
@@ -286,9 +290,7 @@ def test_the_progress_bar_shows_only_when_wanted(capsys):
 
 
 def test_a_plain_run_loads_nothing_heavy_and_writes_nothing(tmp_path):
-    code = (
-        "import sys, nextprobe; nextprobe.minimize(lambda x: abs(x).sum(), [1, 2]); print(*sys.modules)"
-    )
+    code = "import sys, nextprobe; nextprobe.minimize(lambda x: abs(x[0]), 1); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     heavy = {"prefect", "mlflow", "optiprofiler", "pandas", "matplotlib", "pydantic", "sqlite3"}
     assert not heavy.intersection(loaded)

@@ -60,7 +60,12 @@ def test_a_point_rounded_on_its_way_still_answers_its_request():
 
 @pytest.mark.parametrize(
     ("x", "value", "words"),
-    [([0, 0], None, "None"), ([0], 1, "needs 2"), ([9, 0], 1, "outside"), ([[0, 0]], [1, 2], "1 points")],
+    [
+        ([0, 0], None, "None"),
+        ([0], 1, "needs 2"),
+        ([9, 0], 1, "outside"),
+        ([[0, 0]], [1, 2], "1 points"),
+    ],
 )
 def test_a_refused_tell_loses_nothing(x, value, words):
     optimizer = Optimizer([0, 0], [(-1, 1)] * 2)

@@ -125,7 +125,9 @@ def test_a_full_disk_stops_the_run_after_the_paid_value_is_saved(tmp_path, count
         with pytest.raises(OSError, match="free space") as caught:
             minimize(fun, X0, budget=BUDGET, run_dir=tmp_path)
     assert caught.value.errno == errno.ENOSPC
-    assert len(minimize(fun, X0, budget=BUDGET, run_dir=tmp_path).history) == len(fun.calls) == BUDGET
+    assert (
+        len(minimize(fun, X0, budget=BUDGET, run_dir=tmp_path).history) == len(fun.calls) == BUDGET
+    )
 
 
 @pytest.mark.parametrize(
@@ -187,5 +189,7 @@ def test_another_controller_takes_over_a_run(tmp_path):
 
 def test_keys_stay_out_of_the_journal(tmp_path, monkeypatch):
     monkeypatch.setenv("SOLVER_API_KEY", "sk-very-secret")
-    minimize(lambda x, key: int(key), X0, "sk-very-secret", budget=3, on_error="skip", run_dir=tmp_path)
+    minimize(
+        lambda x, key: int(key), X0, "sk-very-secret", budget=3, on_error="skip", run_dir=tmp_path
+    )
     assert b"very-secret" not in (tmp_path / "journal.sqlite").read_bytes()

@@ -57,10 +57,10 @@ def test_a_step_slides_along_a_bound_to_the_constrained_minimum():
 
 
 def test_the_wall_runs_midway_between_failures_and_successes():
-    wall = failure_wall(np.array([[1.0, 2], [1, -2]]), np.array([[2.0, 1], [2, -1]]))
+    wall = failure_wall(np.array([[1.0, 2], [1, -2]]), np.array([[2.0, 1], [2, -1]]), 0.5)
     assert wall.normals[0] == pytest.approx([1, 0], abs=1e-4)
     assert wall.limits == pytest.approx([1.5], abs=1e-3)
 
 
 def test_a_failure_amid_successes_makes_no_wall():
-    assert failure_wall(np.array([[2.0, 2], [2, -2]]), np.array([[1.0, 0]])) is None
+    assert failure_wall(np.array([[2.0, 2], [2, -2]]), np.array([[1.0, 0]]), 0.5) is None

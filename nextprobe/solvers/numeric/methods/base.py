@@ -27,6 +27,7 @@ class Reason(StrEnum):
     CONVERGED = "converged"
     ABANDONED = "heading for a known or worse minimum"
     PLATEAU = "plateau"
+    ROUGH = "the model fails at every scale"
     NOISE = "lost in noise"
     FAILURES = "evaluations fail"
     NUMERICAL = "numerical failure"
@@ -65,12 +66,16 @@ class Arguments:
 class SearchArguments(Arguments):
     """A method keeps its state and parameters between calls; what is left out stays as it is."""
 
-    allowance: Count | None = None
-    """The most evaluations to spend. By default, the rest of the budget."""
-    radius: Positive | None = None
-    """The size of the next steps, in units of the variables' scales."""
-    reset: bool = False
-    """Forget the method's state, and begin again at the best point."""
+    # Descriptions of inherited fields reach a schema only as metadata.
+    allowance: Count | None = field(
+        default=None, metadata={"description": "The most evaluations to spend; by default, all."}
+    )
+    radius: Positive | None = field(
+        default=None, metadata={"description": "The size of the next steps, in scales."}
+    )
+    reset: bool = field(
+        default=False, metadata={"description": "Forget all state, and begin at the best point."}
+    )
 
 
 class Method(ABC):

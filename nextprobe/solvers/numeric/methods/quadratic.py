@@ -38,7 +38,7 @@ class Interpolation:
 
     def lagrange(self, s: Array) -> Array:
         """At s, the value of each point's quadratic that is one there and zero at the others."""
-        return np.concatenate([(self._points @ s) ** 2 / 2, [1.0], s]) @ self._inverse
+        return np.asarray(np.concatenate([(self._points @ s) ** 2 / 2, [1.0], s]) @ self._inverse)
 
 
 @dataclass
@@ -102,7 +102,7 @@ class Quadratic(Local):
             self.radius *= 0.1
         else:
             self.predicted, self.length = fall, norm(step)
-        return centre + unit * step
+        return np.asarray(centre + unit * step)
 
     def _admit(self, env: Environment, row: int) -> None:
         n = env.dimension

@@ -7,7 +7,7 @@ from nextprobe.solvers.numeric.sampling import directions
 from nextprobe.solvers.numeric.subproblem import eigen, norm
 from nextprobe.solvers.numeric.taylor.model import Model
 
-SURVEY_DISTANCES = np.array([0.3, 0.7, 1.5, 3.5, 8.0])
+SURVEY_DISTANCES = (0.3, 0.7, 1.5, 3.5, 8.0)
 MOST_AXES = 12
 
 
@@ -30,10 +30,12 @@ def survey_steps(model: Model, rng: np.random.Generator) -> Array:
     """Candidates at many distances: under noise, the gradient is best measured from afar."""
     axes = eigen(model.mean.hessian)[1].T[:MOST_AXES]
     lines = np.vstack([axes, -axes, directions(rng, 2 * len(axes), axes.shape[1])])
-    return (SURVEY_DISTANCES[:, None, None] * lines).reshape(-1, axes.shape[1])
+    return np.vstack([distance * lines for distance in SURVEY_DISTANCES])
 
 
-def most_informative(model: Model, candidates: Array, pending: Array, count: int) -> list[int]:
+def most_informative(
+    model: Model, candidates: Array, pending: Array, count: int, survey_rise: float
+) -> list[int]:
     """Pick candidates in turn, each for how much it adds to the pending points and earlier picks.
 
     A gradient error e costs e·H⁻¹·e / 2 at the minimum, so that is what a pick should reduce.
@@ -41,7 +43,12 @@ def most_informative(model: Model, candidates: Array, pending: Array, count: int
     points, kernel = np.vstack([pending, candidates]), model.kernel
     known, prior = model.explained(points), kernel.variance(points)
     variances = np.maximum(prior - np.einsum("ij,ij->j", known, known), 0)
-    variances += model.shared + 1e-13 * prior + 1e-200
+    # Far up a slope the noise may well be larger, and the user's function less at home.
+    rises = ((points @ model.mean.hessian) * points).sum(axis=1) / 2
+    errors = model.shared + 1e-13 * prior + 1e-200
+    if model.shared:
+        errors += (rises / survey_rise) ** 2 / model.variance
+    variances += errors
     # The covariance of each point's value with the gradient, weighted by H^(-1/2).
     links = points - known.T @ (model.whitener @ model.sample.points)
     curvatures, axes = eigen(model.mean.hessian)
@@ -53,7 +60,9 @@ def most_informative(model: Model, candidates: Array, pending: Array, count: int
     for turn in range(len(pending) + min(count, len(candidates))):
         pick = turn
         if turn >= len(pending):
-            pick = int(np.where(open_, np.einsum("ij,ij->i", links, links) / variances, -1).argmax())
+            pick = int(
+                np.where(open_, np.einsum("ij,ij->i", links, links) / variances, -1).argmax()
+            )
             picks.append(pick - len(pending))
             open_[pick] = False
             if len(picks) == count:
@@ -63,5 +72,5 @@ def most_informative(model: Model, candidates: Array, pending: Array, count: int
         row = (kernel.between(points[pick][None], points)[0] - known[:, pick] @ known) / root
         links = links - np.outer(row, links[pick] / root)
         known = np.vstack([known, row])
-        variances = np.maximum(variances - row**2, model.shared + 1e-13 * prior + 1e-200)
+        variances = np.maximum(variances - row**2, errors)
     return picks

@@ -11,6 +11,8 @@ from nextprobe.solvers.numeric.taylor.noise import Noise, centre_deviation, deno
 from nextprobe.solvers.numeric.taylor.region import Region
 from nextprobe.solvers.numeric.taylor.sample import Neighbourhood, Sample
 
+LUCK_MARGIN = 0.5  # Standard deviations.
+
 
 @dataclass
 class Fitter:
@@ -22,10 +24,10 @@ class Fitter:
     neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
 
     @classmethod
-    def around(cls, env: Environment, row: int, radius: float, noise: Noise | None) -> "Fitter":
+    def around(cls, row: int, radius: float, dimension: int, noise: Noise | None) -> "Fitter":
         """A fresh start at a row of the history."""
-        n = env.dimension
-        return cls(Region.ball(row, radius, n), Hyperparameters.initial(radius, n), noise)
+        prior = Hyperparameters.initial(radius, dimension)
+        return cls(Region.ball(row, radius, dimension), prior, noise)
 
     def sample(self, env: Environment) -> Sample:
         """The evaluations around the centre."""
@@ -57,19 +59,17 @@ class Fitter:
             self.noise.fit(model, radius, extra, settings)
             return model
         model.factorize(extra)
-        choices, best = warp.offsets(sample.rises, 0, settings.deep), 0
+        chosen = warp.NONE
         if len(sample.rows) >= env.dimension + 2:
-            costs = warp.costs(sample.rises, choices, model.whitener, settings.warp_penalty)
-            best = int(costs.argmin())
-        model.condition(float(choices[best]))
+            chosen = warp.most_likely(sample.rises, model.whitener, settings.warp_penalty)
+        model.condition(chosen)
         return model
 
     def _best_row(self, env: Environment, model: Model) -> int:
         """The point whose true value is lowest, with a margin against lucky draws."""
         means, deviations = denoised(model)
-        margin = 0.5 + env.settings.x2
-        bounds = means + margin * deviations
+        bounds = means + LUCK_MARGIN * deviations
         best = int(bounds.argmin())
-        if bounds[best] < model.correction + margin * centre_deviation(model):
+        if bounds[best] < model.correction + LUCK_MARGIN * centre_deviation(model):
             return int(model.sample.rows[best])
         return self.region.centre

@@ -37,10 +37,9 @@ class Hyperparameters:
         """The prior for a sample that reaches `reach` radii; no length far beyond is credible."""
         longest = 10 * radius * max(reach, 1.0)
         self.length = min(max(self.length, radius / LARGEST_RATIO), longest)
-        mixed = settings.mixed_weight
-        base = [settings.slope_weight, 1, settings.bowl_weight, 1, 1, 1, mixed, mixed]
-        falls = np.exp(2 * ORDERS * math.log(radius / self.length) + self.deviations)
-        weights = falls * [*base, settings.tail_weight]
+        weights = np.exp(2 * ORDERS * math.log(radius / self.length) + self.deviations)
+        weights[0] *= settings.slope_weight
+        weights[-1] *= settings.tail_weight
         weights[:-1] *= DEGREES[:-1] <= settings.degree
         return Kernel(weights, self.stretch)
 
@@ -55,21 +54,18 @@ class Hyperparameters:
         explained = np.minimum(np.maximum(explained, 0), 10 * len(fitted))
         expected = np.minimum(np.maximum(expected, 0), len(fitted))
 
-        self._learn_length(explained, expected, region.radius, settings)
+        self._learn_length(explained, expected, region.radius)
         slope = explained - expected - self.deviations / 2
         step = slope / (np.maximum(explained, expected) + settings.weight_damping)
-        self.deviations = self.deviations + step
-        if settings.x1: self.deviations[0] = 0
+        self.deviations = self.deviations + step * (DEGREES > 1)  # The slope's weight is fixed.
         if settings.metric_rate and 1 < len(self.stretch) <= settings.large_dimension:
             self._learn_stretch(model, seen, inverse, region, settings)
 
-    def _learn_length(
-        self, explained: Array, expected: Array, radius: float, settings: Settings
-    ) -> None:
+    def _learn_length(self, explained: Array, expected: Array, radius: float) -> None:
         slope = float(ORDERS @ (explained - expected)) - 0.1 * math.log(radius / self.length)
         mean_order = float(ORDERS @ expected) / max(float(expected.sum()), 1e-9)
         information = 2 * float((ORDERS - mean_order) ** 2 @ expected)
-        step = settings.length_rate * slope / (information + max(slope, 0) + 0.6)
+        step = slope / (information + max(slope, 0) + 0.6)
         self.length *= math.exp(-min(max(step, -1), 1))
 
     def _learn_stretch(
@@ -80,8 +76,8 @@ class Hyperparameters:
         explained = points.T @ (seen * derivative) @ points
         expected = points.T @ (inverse * derivative) @ points
         slope = explained - expected
-        slope -= settings.metric_pull_to_region * _log_stretch(self.stretch)
-        slope -= settings.metric_pull_to_axes * _log_stretch(self.stretch @ region.inverse)
+        slope -= settings.metric_pull * _log_stretch(self.stretch)
+        slope -= settings.metric_pull * _log_stretch(self.stretch @ region.inverse)
         information, axes = eigen(explained + expected)
         damping = (axes / np.sqrt(np.abs(information) / 2 + 3)) @ axes.T
         rates, axes = eigen(damping @ slope @ damping)

@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.taylor.kernel import Kernel, Polynomial
 from nextprobe.solvers.numeric.taylor.sample import Sample
-from nextprobe.solvers.numeric.taylor.warp import warp
+from nextprobe.solvers.numeric.taylor.warp import Warp
 
 JITTERS = (1e-14, 1e-12, 1e-10, 1e-8, 1e-5)
 
@@ -47,9 +47,9 @@ class Model:
                 return
         raise np.linalg.LinAlgError("the model's covariance is not positive definite")
 
-    def condition(self, offset: float, variance: float | None = None) -> None:
+    def condition(self, warp: Warp, variance: float | None = None) -> None:
         """Fit the rises under a warp. With no variance given, the most likely one is taken."""
-        self.offset, self.warped = offset, warp(self.sample.rises, offset)
+        self.warp, self.warped = warp, warp(self.sample.rises)
         whitened = self.whitener @ self.warped
         self.misfit = float(whitened @ whitened)
         if not math.isfinite(self.misfit):

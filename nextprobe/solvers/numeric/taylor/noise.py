@@ -21,7 +21,7 @@ def suspected_deviation(model: Model, evidence: float) -> float:
     trial, best, deviation = copy.copy(model), model.cost() - evidence, 0.0
     for nugget in TRIAL_NUGGETS:
         trial.factorize(model.errors + nugget, nugget)
-        trial.condition(model.offset)
+        trial.condition(model.warp)
         if trial.cost() < best:
             best, deviation = trial.cost(), trial.noise * model.sample.spread
     return deviation
@@ -62,7 +62,7 @@ class Noise:
         variance = min(max(self.signal * unit or 0.1, 1e-20), 1e20) ** 2
         for _ in range(MOST_REFITS):
             model.factorize(errors / variance + extra, shared / variance)
-            model.condition(offset, variance)
+            model.condition(warp.Warp(offset), variance)
             explained, expected = _shares(model, errors, shared)
             signal_explains = max(model.misfit / variance - explained, 0)
             change = (signal_explains + 0.5) / (max(len(errors) - expected, 0) + 0.5)
@@ -77,7 +77,7 @@ class Noise:
         first = self.deviation(self.first_level)
         surprise = min(self.first_deviation / first, 1e3) ** 2
         share, factors = (self.absolute / first) ** 2, []
-        kinds = zip(*self._parts(model, model.offset), (share, 1 - share), strict=True)
+        kinds = zip(*self._parts(model, model.warp.offset), (share, 1 - share), strict=True)
         for errors, shared, weight in kinds:
             explained, expected = _shares(model, errors, shared)
             # The first measurement counts as data; with no evidence at all, a kind fades.
@@ -90,7 +90,9 @@ class Noise:
         self.relative = max(relative, 0.3 * absolute / math.hypot(level, 1e3 * absolute, 1e-300))
 
         choices = self._offsets(model, settings)
-        costs = warp.costs(model.sample.rises, choices, model.whitener, settings.warp_penalty)
+        costs = warp.costs(
+            model.sample.rises, choices, warp.LOGARITHM, model.whitener, settings.warp_penalty
+        )
         lowest = max(self.warp_index - 1, 0)
         self.warp_index = lowest + int(costs[lowest : self.warp_index + 2].argmin())
 
@@ -106,6 +108,26 @@ class Noise:
         sizes[:, :-1] /= 1 + sample.rises / offset
         variances = np.minimum(np.abs(sizes) / sample.spread, 1e40) ** 2
         return variances[:, :-1], variances[:, -1]
+
+
+@dataclass
+class Estimate:
+    """A row's true value, as far as it can be told, and the standard error of that."""
+
+    row: int
+    value: float
+    error: float
+
+    @classmethod
+    def at_centre(cls, row: int, model: Model) -> "Estimate":
+        """What a model believes of its centre, which is this row."""
+        level, spread = model.sample.level, model.sample.spread
+        return cls(row, level + spread * model.correction, spread * centre_deviation(model))
+
+    @property
+    def bound(self) -> float:
+        """The value with a margin against luck, for choosing among estimates."""
+        return self.value + self.error
 
 
 def denoised(model: Model) -> tuple[Array, Array]:

@@ -8,6 +8,10 @@ import numpy as np
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods.base import Probe
 from nextprobe.solvers.numeric.sampling import along
+from nextprobe.solvers.numeric.taylor.region import Region
+
+SMALLEST_RADIUS = 0.01
+SETTLED_ROOM = 3.0  # A scale that could be raised by less is taken to be right.
 
 
 @dataclass
@@ -16,14 +20,14 @@ class AxisProbe:
 
     axis: int
     base: int
-    retry: bool
+    radius: float  # Negative for a second try.
 
 
 @dataclass
 class Opening:
     """Each probe leaves from the best point so far. One that fails is tried the other way."""
 
-    todo: list[list[int]]  # Pairs of an axis and a sign; a negative sign marks a second try.
+    todo: list[list[int]]  # Pairs of an axis and a sign.
     rescale: bool
     moves: list[list[int]] = field(default_factory=list)  # Triples: axis, base row, row.
     waiting: int = 0
@@ -33,41 +37,43 @@ class Opening:
         """An opening with all its probes still to make."""
         return cls([[axis, 1] for axis in range(dimension)], rescale)
 
-    def ask(self, env: Environment, centre: int, radius: float, count: int) -> list[Probe]:
+    def ask(self, env: Environment, region: Region, count: int) -> list[Probe]:
         """The next probes; none once all have been handed out."""
         if not self.todo and not self.waiting and self.rescale:
-            self._raise_scales(env, centre)
+            self._raise_scales(env, region.centre)
         turns, self.todo = self.todo[:count], self.todo[count:]
         self.waiting += len(turns)
-        base = centre if len(env.history) else -1
+        base = region.centre if len(env.history) else -1
         start = env.history.points[base] if base >= 0 else env.space.start
-        return [
-            Probe(along(env, start, axis, sign * radius), AxisProbe(axis, base, sign < 0))
-            for axis, sign in turns
-        ]
+        moves = [AxisProbe(axis, base, sign * region.radius) for axis, sign in turns]
+        return [Probe(along(env, start, move.axis, move.radius), move) for move in moves]
 
-    def tell(self, env: Environment, row: int, probe: AxisProbe) -> None:
-        """Note the probe, and plan a second try if it failed."""
-        self.waiting -= 1
-        self.moves.append([probe.axis, probe.base, row])
-        if env.history.values[row] == math.inf and not probe.retry:
+    def tell(self, env: Environment, region: Region, row: int, probe: AxisProbe) -> None:
+        """Plan a second try if the probe failed, and draw back if its value exploded."""
+        self.waiting = max(self.waiting - 1, 0)
+        base = probe.base if probe.base >= 0 else env.history.find(env.space.start) or 0
+        self.moves.append([probe.axis, base, row])
+        value, before = env.history.values[[row, base]].tolist()
+        if value == math.inf and probe.radius > 0:
             self.todo.insert(0, [probe.axis, -1])
+        elif math.inf > value > env.settings.explosion * abs(before) > 0:
+            smaller = max(abs(probe.radius) * env.settings.explosion_shrinkage, SMALLEST_RADIUS)
+            region.radius = min(region.radius, smaller)
 
     def _raise_scales(self, env: Environment, centre: int) -> None:
-        """A start near zero may mean a small unit, or nothing. If a step of its size changed the
-        value far less than the others did, it meant nothing."""
+        """A guessed scale errs on the small side. If a step of its size changed the value less
+        than the others did, it is raised."""
         self.rescale = False
-        changes, settings = np.full(env.dimension, np.nan), env.settings
-        values, start = env.history.values, env.history.find(env.space.start) or 0
+        changes, values = np.full(env.dimension, np.nan), env.history.values
         for axis, base, row in self.moves:
-            changes[axis] = abs(values[row] - values[base if base >= 0 else start])
+            changes[axis] = abs(values[row] - values[base])
         measured, room = np.isfinite(changes), env.space.largest_scale / env.scale
         if not (measured & (room > 1)).any():
             return
-        trusted = changes[measured & (room < 3)]
-        usual = np.median(trusted) if trusted.size else changes[measured].max()
-        usual = max(usual, (0.1 + settings.x3) * abs(env.history.values[centre])) if not trusted.size else usual
-        wanted = settings.rescale_share * usual / np.maximum(changes, 1e-300)
-        factors = np.where(measured, np.clip(wanted, 1, room), 1)
+        if (settled := changes[measured & (room < SETTLED_ROOM)]).size:
+            usual = float(np.median(settled))
+        else:
+            usual = max(changes[measured].max(), env.settings.telling_change * abs(values[centre]))
+        factors = np.where(measured, np.clip(usual / np.maximum(changes, 1e-300), 1, room), 1)
         env.scale = env.scale * factors
-        self.todo = [[int(axis), 1] for axis in np.flatnonzero(factors > settings.reprobe)]
+        self.todo = [[int(axis), 1] for axis in np.flatnonzero(factors > env.settings.reprobe)]

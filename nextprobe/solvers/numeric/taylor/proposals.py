@@ -11,16 +11,18 @@ from nextprobe.solvers.numeric.subproblem import Fence, norm
 from nextprobe.solvers.numeric.taylor import design
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.region import Region
-from nextprobe.solvers.numeric.taylor.sample import NEAR_FAILURE
 from nextprobe.solvers.numeric.taylor.step import Forecast, Step, choose_step, descend
 
+WALL_REACHES = (1e3, 30.0, 5.0)
 OTHER_LENGTHS = (2.5, 0.4)
 
 
 class Proposals:
     """The step, and points to repair the geometry, to measure through noise or to fill a batch."""
 
-    def __init__(self, env: Environment, region: Region, model: Model, longest: float = 1.0) -> None:
+    def __init__(
+        self, env: Environment, region: Region, model: Model, longest: float = 1.0
+    ) -> None:
         self.env, self.region, self.model = env, region, model
         self.wall = self._wall()
         centre, reach = env.history.points[region.centre], env.settings.longest_step
@@ -78,9 +80,9 @@ class Proposals:
         if len(probes) >= count:
             return probes
         taken = [*self.region.to_local(env, env.pending_points), step.vector]
-        for factor in OTHER_LENGTHS[: (count - 1) // 2 + int(env.settings.x4)] if step.length else ():
+        for factor in OTHER_LENGTHS[: (count - 1) // 2] if step.length else ():
             other = descend(self.model.mean, factor * step.length, self.fence, None)
-            if min(norm(other.vector - t) for t in taken) > 0.3 * step.length and len(probes)<count:
+            if min(norm(other.vector - t) for t in taken) > 0.3 * step.length:
                 probes.append(self.probe(other))
                 taken.append(other.vector)
         if len(probes) == count:
@@ -99,11 +101,18 @@ class Proposals:
         awaited = np.vstack([env.pending_points[-30:], *(probe.point for probe in chosen)])
         local = [self.region.to_local(env, group) for group in (points, awaited)]
         near = local[1][np.abs(local[1]).max(axis=1) < 1e3]
-        return [Probe(points[k]) for k in design.most_informative(self.model, local[0], near, count)]
+        picks = design.most_informative(self.model, local[0], near, count, env.settings.survey_rise)
+        return [Probe(points[k]) for k in picks]
 
     def _wall(self) -> Fence | None:
         """A wall stands only while failures are fresh, so that a chance one blocks nothing."""
         history, sample = self.env.history, self.model.sample
         if len(history) - history.last_failure > self.env.settings.wall_memory:
             return None
-        return fences.failure_wall(sample.points[sample.distances < NEAR_FAILURE], sample.failures)
+        # Far points fix a flat wall's direction best; a curved one shows only among near points.
+        distances = np.linalg.norm(sample.failures, axis=1)
+        for reach in WALL_REACHES:
+            sides = sample.points[sample.distances < reach], sample.failures[distances < reach]
+            if wall := fences.failure_wall(*sides, self.env.settings.wall_share):
+                return wall
+        return None

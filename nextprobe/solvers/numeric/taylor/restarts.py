@@ -9,11 +9,13 @@ from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods.base import Reason, Stop
 from nextprobe.solvers.numeric.subproblem import norm
 from nextprobe.solvers.numeric.taylor.model import Model
+from nextprobe.solvers.numeric.taylor.noise import Estimate
 from nextprobe.solvers.numeric.taylor.region import Region
 from nextprobe.solvers.numeric.taylor.step import Step
 
-RADIUS_CYCLE = (1.0, 0.4, 3.0)
 REMEMBERED_MINIMA = 30
+INSIDE = 0.9  # A shorter step ends at the model's own minimum.
+TINY_RADIUS = 1e-9  # Below it, what looks like noise or roughness is rounding.
 
 
 @dataclass
@@ -21,8 +23,10 @@ class Restarts:
     """The minima found so far, and how the present descent is doing."""
 
     minima: list[int] = field(default_factory=list)
+    best: Estimate | None = None  # Under noise, the best end of a descent.
     count: int = 0
     first_value: float = math.inf
+    trusted_radius: float = 0.0  # The largest radius since a step last came true.
     stalls: int = 0
     lost: int = 0  # Evaluations in a row whose gain was lost in noise.
 
@@ -30,41 +34,68 @@ class Restarts:
         """End the descent at `centre`. The next looks about as far out as the run has come."""
         self.minima = [*self.minima[-REMEMBERED_MINIMA:], centre]
         travelled = norm((env.incumbent - env.space.start) / env.scale)
-        cycle, turn = divmod(self.count, len(RADIUS_CYCLE))
-        self.count, self.stalls, self.lost = self.count + 1, 0, 0
+        cycle, turn = divmod(self.count, len(env.settings.restart_radii))
+        self.count += 1
         jitter = math.exp(env.rng.normal(0, 0.7)) if cycle else 1.0
-        return max(travelled / 2, 1.0) * RADIUS_CYCLE[turn] * jitter
+        return max(travelled / 2, 1.0) * env.settings.restart_radii[turn] * jitter
 
     def check(self, env: Environment, region: Region, model: Model, step: Step) -> None:
         """Raise Stop if the descent has nothing more to gain."""
-        settings, level = env.settings, model.sample.level
-        gain, inside = step.gain * model.sample.spread, step.length < 0.9
+        if reason := self._ending(env, region, model, step):
+            self.stalls, self.lost, self.trusted_radius = 0, 0, 0.0
+            here = Estimate.at_centre(region.centre, model)
+            if env.noisy and model.noise and (self.best is None or here.bound < self.best.bound):
+                self.best = here
+            raise Stop(reason)
+
+    def _ending(self, env: Environment, region: Region, model: Model, step: Step) -> Reason | None:
+        settings, level, spread = env.settings, model.sample.level, model.sample.spread
+        gain, inside, distance = (
+            step.gain * spread,
+            step.length < INSIDE,
+            region.radius * step.length,
+        )
         if self.first_value == math.inf:
-            self.first_value = level + model.sample.spread
+            self.first_value = level + spread
         progress = min(abs(self.first_value - level), 1e3 * abs(level))
-        size = np.abs(env.history.points[region.centre] / env.scale).max()
-        stalled = gain <= 4e-15 * abs(level) or (inside and gain < 1e-12 * progress)
-        stalled = stalled or region.radius < 1e-13 * (1e-3 + size)
-        self.stalls = self.stalls + 1 if stalled and (not model.noise or region.radius < 1e-9) else 0
-        close = gain <= max(1e-8 * progress, model.noise * model.sample.spread)
-        if inside and (close or region.radius * step.length < 1e-7):
+        close = gain <= max(1e-8 * progress, bool(env.noisy) * model.noise * spread)
+        if inside and (close or distance < 1e-7):
             env.declare_minimum(region.centre)
+
+        # Stalled: the gain, the step or the region is down to the last digits.
+        resolution = 1e-13 * (1e-3 + np.abs(env.history.points[region.centre] / env.scale).max())
+        stalled = gain <= 4e-15 * abs(level) or region.radius < resolution
+        stalled = stalled or (inside and (gain < 1e-12 * progress or distance < resolution))
+        stalled = stalled and (not model.noise or region.radius < TINY_RADIUS)
+        self.stalls = self.stalls + 1 if stalled else 0
         if self.stalls >= settings.stalls:
-            self.stalls = 0
-            raise Stop(Reason.CONVERGED)
-        if self.lost > settings.noise_patience * env.dimension:
-            self.lost = 0
-            raise Stop(Reason.NOISE)
-        if self.minima and self._is_hopeless(env, region, model, step):
-            raise Stop(Reason.ABANDONED)
+            return Reason.CONVERGED
+
+        self.trusted_radius = max(self.trusted_radius, region.radius)
+        shrunk = TINY_RADIUS < region.radius < self.trusted_radius / settings.rough_shrinkage
+        if (
+            shrunk
+            and step.length > 0.3
+            and not (close or model.noise)
+            and level <= env.history.least
+        ):
+            return Reason.ROUGH
+
+        self.lost = self.lost + 1 if step.gain < model.noise else 0
+        patience = settings.noise_patience if env.noisy else settings.rough_patience
+        if self.lost > patience * env.dimension:
+            return Reason.NOISE
+        hopeless = self.minima and self._is_hopeless(env, region, model, step)
+        return Reason.ABANDONED if hopeless else None
 
     def _is_hopeless(self, env: Environment, region: Region, model: Model, step: Step) -> bool:
+        """Whether a restart is settling above the best minimum, or stepping into a known one."""
         values, sample = env.history.values, model.sample
         gap = sample.level - float(values[self.minima].min())
-        if gap < 0:
+        if gap < 3 * model.noise * sample.spread:
             return False
-        if step.length < 0.9 and step.gain * sample.spread < env.settings.abandon_share * gap:
-            return len(sample.rows) > 2 * env.dimension and region.radius < 0.3 * (1+env.settings.x4)
+        if step.length < INSIDE and step.gain * sample.spread < env.settings.abandon_share * gap:
+            return len(sample.rows) > 2 * env.dimension and region.radius < 0.3
         lower = [row for row in self.minima if values[row] <= sample.level]
         known = region.to_local(env, env.history.points[lower])
         misses = np.linalg.norm(known - step.vector, axis=1)

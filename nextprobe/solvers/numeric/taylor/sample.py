@@ -11,7 +11,6 @@ from nextprobe.solvers.numeric.taylor.region import Region
 
 FAR = 1e5
 TOO_FAR = 1e9
-NEAR_FAILURE = 4.0
 
 
 class Sample(NamedTuple):
@@ -36,7 +35,7 @@ class Neighbourhood:
     seen: int = 0
 
     def sample(self, env: Environment, region: Region, noisy: bool) -> Sample:
-        """The nearest successes, and the failures close by, in local coordinates."""
+        """The nearest successes, and the nearest failures, in local coordinates."""
         history, n, size = env.history, env.dimension, _size(env, noisy)
         rows = np.concatenate([self.rows, np.arange(self.seen, len(history))])
         points = region.to_local(env, history.points[rows])
@@ -54,7 +53,7 @@ class Neighbourhood:
         sizes = np.abs(rises)
         half = float(sizes[: n + 1].max(initial=0) or sizes.max(initial=0))
         rises = np.minimum(np.maximum(rises / (half or 1.0), -1e30), 1e30)
-        failures = points[failed & (distances < NEAR_FAILURE)]
+        failures = points[failed & (distances < FAR)][:size]
         spread = min(2 * half, 1e308)
         return Sample(
             rows[kept], points[kept], distances[kept], values[kept], rises, level, spread, failures

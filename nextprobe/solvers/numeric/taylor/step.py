@@ -11,6 +11,7 @@ from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.subproblem import Fence, fenced_step, norm
 from nextprobe.solvers.numeric.taylor.kernel import Polynomial
 from nextprobe.solvers.numeric.taylor.model import Model
+from nextprobe.solvers.numeric.taylor.warp import Warp
 
 EXTENSION = 1.6
 DISASTER = 1e4
@@ -24,13 +25,18 @@ class Step(NamedTuple):
     gain: float
 
 
-def descend(mean: Polynomial, radius: float, fence: Fence | None, start: Array | None) -> Step:
+def descend(
+    mean: Polynomial, radius: float, fence: Fence | None, start: Array | None, turns: int = 6
+) -> Step:
     """A local minimizer of the polynomial in a ball, by damped Newton steps; never uphill."""
     if start is None:
-        s, (value, gradient, hessian) = np.zeros_like(mean.gradient), (0.0, mean.gradient, mean.hessian)
+        s, (value, gradient, hessian) = (
+            np.zeros_like(mean.gradient),
+            (0.0, mean.gradient, mean.hessian),
+        )
     else:
         s, (value, gradient, hessian) = start, mean.expand(start)
-    for _ in range(6 if len(s) <= 30 else 2):
+    for _ in range(turns):
         move = fenced_step(gradient - hessian @ s, hessian, radius, fence, s) - s
         for share in (1, 0.5, 0.2, 0.05):
             there = mean.expand(s + share * move)
@@ -46,13 +52,14 @@ def descend(mean: Polynomial, radius: float, fence: Fence | None, start: Array |
 
 def choose_step(model: Model, fence: Fence | None, longest: float, settings: Settings) -> Step:
     """The step in the region, carried further while the model is sure enough of gaining more."""
-    step, radius = descend(model.mean, 1.0, fence, None), 1.0
+    turns = 6 if len(model.mean.gradient) <= settings.large_dimension else 2
+    step, radius = descend(model.mean, 1.0, fence, None, turns), 1.0
     if step.length < 0.99:
         return step
     assured = step.gain - settings.caution * model.deviation(step.vector)
     while step.length > 0.99 * radius and assured > 0 and radius < longest:
         radius = min(radius * EXTENSION, longest)
-        longer = descend(model.mean, radius, fence, step.vector)
+        longer = descend(model.mean, radius, fence, step.vector, turns)
         longer_assured = longer.gain - settings.caution * model.deviation(longer.vector)
         if longer_assured <= assured:
             break
@@ -62,29 +69,37 @@ def choose_step(model: Model, fence: Fence | None, longest: float, settings: Set
 
 @dataclass
 class Forecast:
-    """What was expected of a step. `level`, `spread` and `offset` turn a value into a rise."""
+    """What was expected of a step. `level`, `spread` and `warp` turn a value into a rise."""
 
     radius: float
     length: float
     gain: float
     level: float
     spread: float
-    offset: float
+    warp: Warp
     correction: float
     noise: float
 
     @classmethod
     def of(cls, step: Step, model: Model, radius: float) -> "Forecast":
         """The forecast for a step of a model."""
-        units = model.sample.level, model.sample.spread, model.offset
+        units = model.sample.level, model.sample.spread, model.warp
         return cls(radius, step.length, step.gain, *units, model.correction, model.noise)
+
+    def fall(self, value: float) -> float:
+        """How far below the centre a value lies, in the units of `gain`."""
+        rise = (value - self.level) / self.spread
+        return self.correction - float(self.warp(max(rise, -0.999 * self.warp.offset)))
+
+    def came_true(self, value: float) -> bool:
+        """Whether the value is about what was foreseen."""
+        return abs(self.fall(value) - self.gain) < 0.2 * self.gain
 
     def judge(self, value: float, settings: Settings) -> tuple[float, bool]:
         """The next radius, and whether the step disappointed."""
         if value == math.inf:
             return self.radius * settings.failure_shrinkage * min(max(self.length, 0.3), 1.5), False
-        rise = (value - self.level) / self.spread
-        fall = self.correction - self.offset * math.log1p(max(rise / self.offset, -0.999))
+        fall = self.fall(value)
         ratio = fall / max(self.gain, 1e-300)
         within_noise = abs(fall - self.gain) < 2.5 * self.noise
         if within_noise and (ratio <= settings.good_ratio or self.gain < 2.5 * self.noise):
@@ -92,6 +107,6 @@ class Forecast:
         if ratio > settings.poor_ratio:
             growth = settings.growth if ratio > settings.good_ratio else 1
             return self.radius * max(self.length * growth, 0.5), False
-        if rise > DISASTER:
+        if value - self.level > DISASTER * self.spread:
             return self.radius * 0.15 * min(max(self.length, 0.3), 1.5), True
         return self.radius * max(settings.shrinkage * min(self.length, 1.2), 0.1), True

@@ -1,34 +1,67 @@
-"""A logarithmic warp of the values, which lets a polynomial follow steep walls."""
+"""Warps of the values, which let a polynomial follow steep walls."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from nextprobe.core.types import Array
 
-# How far below the lowest value the logarithm's pole lies, in spreads. The first is no warp.
+# How far below the lowest value a warp's pole lies, in spreads. The first is no warp.
 CLEARANCES = 10.0 ** np.array([60, 1.5, 0.5, -0.5, -1.5, -2.5, -3.5, -4.5])
+LOGARITHM = 1e-9  # The power that stands for it.
 
 
-def offsets(rises: Array, least_clearance: float = 0.0, deep: float = 0) -> Array:
-    """The warps to choose from, mildest first."""
-    depth = max(-float(rises.min()), 0.0)
-    if deep:
-        small = max(float(np.abs(rises[rises != 0]).min()), 1e-100) * deep
-        if small < 1e-4:
-            more = 10.0 ** np.linspace(-4.5, np.log10(small) - 1, 4)[1:]
-            return depth * (1 + 1e-12) + np.append(CLEARANCES, more)
-    return np.asarray(depth * (1 + 1e-12) + np.maximum(CLEARANCES, least_clearance))
+@dataclass
+class Warp:
+    """rise -> offset · ((1 + rise / offset)^power − 1) / power.
+
+    The slope at zero is one, so small changes keep their size.
+    """
+
+    offset: float
+    power: float = LOGARITHM
+
+    def __call__(self, rises: Array | float) -> Array:
+        logs = np.log1p(np.maximum(rises / self.offset, -1 + 1e-15))
+        return np.asarray(self.offset / self.power * np.expm1(self.power * logs))
+
+    def undo(self, warped: float) -> float:
+        """The rise that has this warped value."""
+        logs = np.log1p(max(self.power * warped / self.offset, -1 + 1e-15)) / self.power
+        return float(self.offset * np.expm1(logs))
 
 
-def warp(rises: Array, offset: float) -> Array:
-    """Warped rises. The slope at zero is one, so small changes keep their size."""
-    return offset * np.log1p(np.maximum(rises / offset, -1 + 1e-15))
+NONE = Warp(float(CLEARANCES[0]))
 
 
-def costs(rises: Array, choices: Array, whitener: Array, penalty: float) -> Array:
+def offsets(rises: Array, least_clearance: float = 0.0) -> Array:
+    """The poles to choose from, mildest first."""
+    return np.asarray(_depth(rises) + np.maximum(CLEARANCES, least_clearance))
+
+
+def most_likely(rises: Array, whitener: Array, penalty: float) -> Warp:
+    """The best of all logarithms and square roots, for a sample without noise."""
+    poles, smallest = offsets(rises), max(float(np.abs(rises[rises != 0]).min()), 1e-100)
+    if smallest < 1e-4:  # One exploding value has set the spread; the others need resolving too.
+        deeper = np.geomspace(CLEARANCES[-1], smallest / 10, 4)[1:]
+        poles = np.append(poles, _depth(rises) + deeper)
+    powers, poles = np.repeat([LOGARITHM, 0.5], len(poles)), np.tile(poles, 2)
+    best = int(costs(rises, poles, powers, whitener, penalty).argmin())
+    return Warp(float(poles[best]), float(powers[best]))
+
+
+def costs(
+    rises: Array, poles: Array, powers: Array | float, whitener: Array, penalty: float
+) -> Array:
     """Each warp's negative log likelihood, up to a constant, with the variance at its best."""
-    logs = np.log1p(rises[:, None] / choices)
-    whitened = whitener @ (logs * choices)
+    logs = np.log1p(rises[:, None] / poles)
+    whitened = whitener @ (np.expm1(powers * logs) * (poles / powers))
     misfit = np.einsum("ij,ij->j", whitened, whitened)
-    total: Array = len(rises) / 2 * np.log(misfit + 1e-300) + logs.sum(axis=0)  # with the Jacobian
+    jacobian = (1 - powers) * logs.sum(axis=0)
+    total: Array = len(rises) / 2 * np.log(misfit + 1e-300) + jacobian
     total[1:] += penalty
     return total
+
+
+def _depth(rises: Array) -> float:
+    return max(-float(rises.min()), 0.0) * (1 + 1e-12)

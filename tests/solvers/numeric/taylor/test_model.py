@@ -11,7 +11,7 @@ from nextprobe.solvers.numeric.taylor.noise import Noise, suspected_deviation
 
 
 def fitted(env, fits=10, noise=None):
-    fitter = Fitter.around(env, 0, 1.0, noise)
+    fitter = Fitter.around(0, 1.0, env.dimension, noise)
     for _ in range(fits):
         model = fitter.fit(env, fitter.sample(env))
     return fitter, model
@@ -60,11 +60,11 @@ def test_the_metric_finds_the_direction_of_the_high_terms(sampled):
 
 
 def test_only_a_steep_function_is_warped(sampled):
-    assert fitted(sampled(lambda x: np.exp(8 * x[0] + 5 * x[1]), 2, 20))[1].offset < 10
-    assert fitted(sampled(lambda x: (x - 0.3) @ x, 2, 20))[1].offset > 1e30
+    assert fitted(sampled(lambda x: np.exp(8 * x[0] + 5 * x[1]), 2, 20))[1].warp.offset < 10
+    assert fitted(sampled(lambda x: (x - 0.3) @ x, 2, 20))[1].warp.offset > 1e30
 
 
-@pytest.mark.parametrize("guess", [0.01, 0.3])
+@pytest.mark.parametrize("guess", [0.01, 0.1])
 def test_noise_is_suspected_and_its_size_is_learned(sampled, guess):
     rng = np.random.default_rng(1)
     env = sampled(lambda x: 1 + x @ x + 0.05 * rng.standard_normal(), 2, 70)

@@ -9,10 +9,11 @@ from nextprobe.solvers.numeric.taylor.kernel import Kernel, Polynomial
 from nextprobe.solvers.numeric.taylor.proposals import Proposals
 from nextprobe.solvers.numeric.taylor.region import Region
 from nextprobe.solvers.numeric.taylor.step import Forecast, descend
+from nextprobe.solvers.numeric.taylor.warp import NONE
 
 
 def proposals(env, radius=1.0, longest=1.0):
-    fitter = Fitter.around(env, 0, radius, None)
+    fitter = Fitter.around(0, radius, env.dimension, None)
     for _ in range(20):
         model = fitter.fit(env, fitter.sample(env))
     return Proposals(env, fitter.region, model, longest)
@@ -52,7 +53,7 @@ def test_a_batch_has_distinct_points(sampled):
     [(9.0, 0, 1, False), (9.6, 0, 0, False), (10.5, 0, -1, True), (10.5, 1, 1, False)],
 )
 def test_the_radius_follows_the_outcome(value, noise, grows, disappoints):
-    forecast = Forecast(1.0, 1.0, gain=1, level=10, spread=1, offset=1e60, correction=0, noise=noise)
+    forecast = Forecast(1.0, 1.0, gain=1, level=10, spread=1, warp=NONE, correction=0, noise=noise)
     radius, disappointed = forecast.judge(value, Settings())
     assert (np.sign(radius - 1), disappointed) == (grows, disappoints)
 
