@@ -61,6 +61,8 @@ class Settings:
     scout_distance: float = 1.5
     abandon_share: float = 0.01  # Of the gap to the best minimum; a smaller gain ends a restart.
     rough_shrinkage: float = 100.0  # Shrinking so far with no step come true means roughness.
+    rough_misses: float = 3.0  # It also takes this many such steps, times n + 2.
+    rough_share: float = 0.03  # Of the fall so far: the most that neighbours then differ by.
 
     # Noise
     noise_evidence: float = 2.0  # Log likelihood that buys a repeated evaluation.

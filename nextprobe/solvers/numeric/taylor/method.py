@@ -1,5 +1,6 @@
 """The Taylor-model trust region as an ask/tell method."""
 
+import copy
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +47,7 @@ class Taylor(Method):
     fitter: Fitter = field(default_factory=lambda: Fitter.around(0, 1.0, 0, None))
     opening: Opening | None = None
     restarts: Restarts = field(default_factory=Restarts)
+    shelved: Fitter | None = None  # As it was before smoothing, in case that finds nothing.
     scouts: int | None = None  # Still to hand out; None once the descent has left them.
     seen: int = -1  # Rows from here on have not been considered as the centre.
     asked_at: int = -1  # The history's length at the last step or probe.
@@ -61,7 +63,11 @@ class Taylor(Method):
         elif self.scouts is None:
             self._catch_up(env)
         if arguments.smooth is False and not env.noisy:
-            self.fitter.noise = None
+            if self.shelved and self.shelved.region.centre == env.history.best:
+                self.fitter = self.shelved
+            self.fitter.noise, self.shelved = None, None
+        elif arguments.smooth and not self.fitter.noise:
+            self.shelved = copy.deepcopy(self.fitter)
         if arguments.restart:
             radius = self.restarts.next_radius(env, self.fitter.region.centre)
             self._move(env, env.history.best, arguments.radius or radius)
@@ -69,6 +75,7 @@ class Taylor(Method):
             self.seen, self.outcomes = len(env.history), []
         elif arguments.radius:
             self.fitter.region.radius = arguments.radius
+            self.restarts.trust(arguments.radius)
         if arguments.smooth and not self.fitter.noise and env.history.least < math.inf:
             sample = self.fitter.sample(env)
             self.fitter.noise = Noise.from_deviation(0.3 * sample.spread or 1e-300, sample.level)
@@ -127,6 +134,7 @@ class Taylor(Method):
         """Forget all about the present region but the noise."""
         self.fitter = Fitter.around(row, radius, env.dimension, self.fitter.noise)
         self.longest, self.disappointed = math.inf, False
+        self.restarts.trust(radius)
 
     def _around(self, env: Environment, distance: float, count: int) -> list[Probe]:
         region = self.fitter.region
@@ -163,8 +171,9 @@ class Taylor(Method):
             row, forecast = min(self.outcomes, key=lambda pair: pair[1].length)
         value, self.outcomes = float(values[row]), []
         region.radius, self.disappointed = forecast.judge(value, env.settings)
+        self.restarts.misses += 1
         if value == math.inf or forecast.came_true(value):
-            self.restarts.trusted_radius = region.radius
+            self.restarts.trust(region.radius)
         self.longest = math.inf
         if value == math.inf or self.disappointed:
             gone = forecast.length * forecast.radius / region.radius

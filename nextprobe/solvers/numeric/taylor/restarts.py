@@ -27,6 +27,7 @@ class Restarts:
     count: int = 0
     first_value: float = math.inf
     trusted_radius: float = 0.0  # The largest radius since a step last came true.
+    misses: int = 0  # Steps since then.
     stalls: int = 0
     lost: int = 0  # Evaluations in a row whose gain was lost in noise.
 
@@ -39,10 +40,15 @@ class Restarts:
         jitter = math.exp(env.rng.normal(0, 0.7)) if cycle else 1.0
         return max(travelled / 2, 1.0) * env.settings.restart_radii[turn] * jitter
 
+    def trust(self, radius: float) -> None:
+        """Note that the model has nothing to answer for up to now."""
+        self.trusted_radius, self.misses = radius, 0
+
     def check(self, env: Environment, region: Region, model: Model, step: Step) -> None:
         """Raise Stop if the descent has nothing more to gain."""
         if reason := self._ending(env, region, model, step):
-            self.stalls, self.lost, self.trusted_radius = 0, 0, 0.0
+            self.stalls, self.lost = 0, 0
+            self.trust(0.0)
             here = Estimate.at_centre(region.centre, model)
             if env.noisy and model.noise and (self.best is None or here.bound < self.best.bound):
                 self.best = here
@@ -75,6 +81,8 @@ class Restarts:
         shrunk = TINY_RADIUS < region.radius < self.trusted_radius / settings.rough_shrinkage
         if (
             shrunk
+            and self.misses >= settings.rough_misses * (env.dimension + 2)
+            and spread < settings.rough_share * abs(self.first_value - level)
             and step.length > 0.3
             and not (close or model.noise)
             and level <= env.history.least
