@@ -12,7 +12,7 @@ from nextprobe.core.text import fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
 
 # The other columns of an exported run.
-RESERVED = ("evaluation", "fun", "failed", "tool", "call", "error")
+RESERVED = ("evaluation", "fun", "failed", "tool", "call", "chosen_by", "error")
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Limit = Annotated[float, Field(strict=True)]

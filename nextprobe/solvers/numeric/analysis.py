@@ -66,7 +66,8 @@ def history(env: Environment, arguments: HistoryArguments) -> Report:
             "x": env.space.expand(past.points[row]).tolist(),
             "value": past.observed[row],
             "failed": bool(past.values[row] == np.inf),
-            **past.origins[row]._asdict(),
+            "tool": past.origins[row].tool,
+            "call": past.origins[row].call,
         }
         for row in ranked[: arguments.count].tolist()
     ]

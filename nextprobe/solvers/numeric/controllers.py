@@ -27,7 +27,7 @@ class OneMethod:
         return Call("taylor", TaylorArguments(restart=True)) if self.tool == "taylor" else None
 
 
-def find_controller(controller: str | Controller) -> Controller:
+def find_controller(controller: object) -> Controller:
     """The controller that a user means."""
     if isinstance(controller, str):
         name = choose("controller", controller, NAMES)

@@ -1,10 +1,11 @@
 """The loop between a controller, the search tools it calls, and the environment."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -13,10 +14,14 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.text import one_line
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment, Request
-from nextprobe.solvers.numeric.history import Origin
+from nextprobe.solvers.numeric.history import Chooser, Origin
 from nextprobe.solvers.numeric.methods.base import Arguments, Probe, Reason, Stop
 from nextprobe.solvers.numeric.sampling import filler_points
 from nextprobe.solvers.numeric.tools import AnalysisTool, SearchTool, find_tool
+
+if TYPE_CHECKING:
+    from nextprobe.solvers.numeric.run import Run
+    from nextprobe.solvers.numeric.store import Contents
 
 FILLER = "filler"
 ROUNDING = 1e-12  # Values that differ by a smaller share are the same.
@@ -47,6 +52,7 @@ class Outcome:
     spent: int = 0
     reason: str = ""  # Empty while the call goes on.
     detail: str = ""
+    chosen_by: str = Chooser.SOLVER.value
 
 
 @dataclass(frozen=True)
@@ -83,33 +89,69 @@ class Controller(Protocol):
         """The next call, or None to end the run."""
 
 
+class Pilot(ABC):
+    """A controller for a model. It begins its calls itself, and sets `ended` when it is through."""
+
+    @abstractmethod
+    def attach(self, run: "Run", stored: "Contents | None") -> None:
+        """Take up a run, new or resumed, before any evaluation."""
+
+    @abstractmethod
+    def steer(self, waiting: bool) -> bool:
+        """Begin the next call, or say that there is none for now. If `waiting`, points are about
+        to be handed out, and a choice that is dear should wait for their values."""
+
+    @abstractmethod
+    def conclude(self) -> None:
+        """Record how the open call has ended, since the run has."""
+
+    def accounts(self) -> dict[str, Any]:
+        """What the model has cost, as fields of the result."""
+        return {}
+
+
 @dataclass
 class Engine:
     """Turns a controller's calls into charged points, and hands the values to whoever asked."""
 
     env: Environment
-    controller: Controller
+    controller: Controller | Pilot
     calls: list[Outcome] = field(default_factory=list)
     born: dict[str, int] = field(default_factory=dict)  # The call that made each method's state.
     again: list[Request] = field(default_factory=list)  # To be asked for before anything new.
     waited: int = 0  # Fillers since the active method last gave a point.
     numbered: int = 0  # Calls so far.
     ended: bool = False
+    agent_stop: str = ""  # Why the agent could not go on, if it could not.
 
-    def ask(self, count: int) -> list[int]:
-        """Charge up to `count` new points, and return their tickets."""
+    @property
+    def active(self) -> Outcome | None:
+        """The call that goes on."""
+        return self.calls[-1] if self.calls and not self.calls[-1].reason else None
+
+    def end_call(self, reason: str) -> None:
+        """Cut the active call short."""
+        if call := self.active:
+            call.reason = reason
+
+    def ask(self, count: int, waiting: bool = False) -> list[int]:
+        """Charge up to `count` new points, and return their tickets. If `waiting`, they will be
+        handed out together with earlier ones."""
         env, first = self.env, self.env.spent
         goal, idle = first + min(count, env.remaining), 0
         while self.again and env.spent < goal:
             env.charge(self.again.pop(0))
         while env.spent < goal and not self.ended:
-            if self.calls and not self.calls[-1].reason:
+            if active := self.active:
                 before = env.spent
-                self._advance(self.calls[-1], goal - env.spent)
+                self._advance(active, goal - env.spent)
                 idle = 0 if env.spent > before else idle
+            elif env.dimension and isinstance(self.controller, Pilot):
+                if not self.controller.steer(waiting or env.spent > first):
+                    break
             elif env.dimension and idle < MOST_IDLE_CALLS and (call := self._decide()):
                 idle += 1
-                self._begin(call)
+                self.begin(call, Chooser.SOLVER)
             elif env.pending:
                 break  # What is still to come may change the controller's mind.
             else:
@@ -119,7 +161,7 @@ class Engine:
     def tell(self, ticket: int, value: float, error: str = "") -> int:
         """Record a pending point's value, and return its row."""
         env, request = self.env, self.env.pending.pop(ticket)
-        row = self.record(request.point, value, Origin(request.tool, request.call), error)
+        row = self.record(request.point, value, request.origin, error)
         if request.tool in env.methods and request.call >= self.born[request.tool]:
             env.methods[request.tool].tell(env, row, request.memo)
         return row
@@ -136,19 +178,15 @@ class Engine:
             self.calls[-1].after = history.least
         return row
 
-    def _decide(self) -> Call | None:
-        call = self.controller.decide(View(self))
-        if call is not None and not isinstance(call, Call):
-            raise InputError(f"decide() must return a nextprobe.Call or None, not {call!r}.")
-        return call
-
-    def _begin(self, call: Call) -> None:
+    def begin(self, call: Call, chosen_by: Chooser, limit: int = 0) -> None:
+        """Make a call the active one. It spends no more than its allowance, or than `limit`."""
         env, tool = self.env, find_tool(call.tool)
         if not isinstance(tool, SearchTool):
             raise InputError(f"{call.tool!r} spends nothing; use it through run.look().")
         arguments = tool.parse(call.arguments)
         number, least = self.numbered + 1, env.history.least
-        outcome = Outcome(number, tool.name, getattr(arguments, "allowance", 0) or 0, least, least)
+        allowance = min(filter(None, (getattr(arguments, "allowance", 0), limit)), default=0)
+        outcome = Outcome(number, tool.name, allowance, least, least, chosen_by=chosen_by.value)
         fresh = tool.name not in env.methods or getattr(arguments, "reset", True)
         method = tool.method() if fresh else env.methods[tool.name]
         try:
@@ -164,6 +202,13 @@ class Engine:
                 self.born[tool.name] = number
         self.calls = [*self.calls[-REMEMBERED_CALLS:], outcome]
         self.numbered, self.waited = number, 0
+
+    def _decide(self) -> Call | None:
+        assert not isinstance(self.controller, Pilot)
+        call = self.controller.decide(View(self))
+        if call is not None and not isinstance(call, Call):
+            raise InputError(f"decide() must return a nextprobe.Call or None, not {call!r}.")
+        return call
 
     def _advance(self, call: Outcome, count: int) -> None:
         """Charge the active call's next points, or end it."""
@@ -191,7 +236,7 @@ class Engine:
             if self.waited > 3 * len(env.pending) * (env.dimension + 5):
                 raise RuntimeError("a value that the method needs has not been told")
             for point in filler_points(env, count):
-                env.charge(Request(point, FILLER, call.number))
+                env.charge(Request(point, FILLER, call.number, chosen_by=call.chosen_by))
                 call.spent, self.waited = call.spent + 1, self.waited + 1
             return True
         self.waited = 0
@@ -199,7 +244,7 @@ class Engine:
             point = env.space.clip(probe.point)
             row = None if probe.repeat or env.noisy else env.history.find(point)
             if row is None:
-                env.charge(Request(point, call.tool, call.number, probe.memo))
+                env.charge(Request(point, call.tool, call.number, probe.memo, 0, call.chosen_by))
                 call.spent += 1
             else:
                 env.methods[call.tool].tell(env, row, probe.memo)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nextprobe.core.types import Array
-from nextprobe.solvers.numeric.history import History
+from nextprobe.solvers.numeric.history import Chooser, History, Origin
 from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.space import Space
 
@@ -20,6 +20,12 @@ class Request:
     call: int
     memo: Any = None
     crashes: int = 0
+    chosen_by: str = Chooser.USER.value
+
+    @property
+    def origin(self) -> Origin:
+        """What asked for the point."""
+        return Origin(self.tool, self.call, self.chosen_by)
 
 
 @dataclass

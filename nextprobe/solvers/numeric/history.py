@@ -2,6 +2,7 @@
 
 import copy
 import math
+from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,11 +17,22 @@ SMALLEST_PENALTY = 99_999.0
 PENALTY_FACTOR = 1e3
 
 
+class Chooser(StrEnum):
+    """Who gets the credit for an evaluation."""
+
+    USER = "user"  # The start, and points that were given.
+    SOLVER = "solver"  # Any controller but the agent.
+    AGENT = "agent"
+    DELEGATION = "delegation"  # The autopilot, within an allowance from the agent.
+    FALLBACK = "fallback"  # The autopilot, after the agent could not go on.
+
+
 class Origin(NamedTuple):
-    """The tool that asked for an evaluation, and the number of that call of it."""
+    """The tool that asked for an evaluation, the number of that call of it, and who chose it."""
 
     tool: str
     call: int
+    chosen_by: str = Chooser.USER.value
 
 
 class History:
@@ -107,7 +119,7 @@ class History:
         return row
 
     def to_frame(self) -> "pandas.DataFrame":
-        """A row for each evaluation: x0, x1, ..., fun, failed, tool, call and error."""
+        """A row for each evaluation: x0, x1, ..., fun, failed, tool, call, chosen_by, error."""
         import pandas
 
         frame = pandas.DataFrame(self.x).add_prefix("x")
@@ -117,6 +129,7 @@ class History:
             failed=np.isinf(self.values),
             tool=[origin.tool for origin in self.origins],
             call=[origin.call for origin in self.origins],
+            chosen_by=[origin.chosen_by for origin in self.origins],
             error=[self.errors.get(row, "") for row in range(len(self))],
         )
 

@@ -43,8 +43,8 @@ class Rounds:
         if self._width > MOST_WORKERS:
             raise InputError(f"workers is {self._width}; the limit is {MOST_WORKERS}.")
 
-    def finish(self, run: Run) -> OptimizeResult:
-        """Evaluate until the run ends."""
+    def finish(self, run: Run, interrupt: Callable[[], bool] = lambda: False) -> OptimizeResult:
+        """Evaluate until the run asks for no more, or `interrupt` says so before a round."""
         run.retry_after_crash()
         with ExitStack() as stack:
             show = stack.enter_context(_progress_bar(run, self._progress))
@@ -52,7 +52,7 @@ class Rounds:
             if executor is None and self._width > 1:
                 executor = ThreadPoolExecutor(self._width)
                 stack.callback(executor.shutdown, wait=False)
-            while not run.is_stopped() and (tickets := run.ask(self._width)):
+            while not (run.is_stopped() or interrupt()) and (tickets := run.ask(self._width)):
                 self._round(run, tickets, executor)
                 show()
         return run.result()

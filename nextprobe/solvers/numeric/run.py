@@ -17,7 +17,7 @@ from nextprobe.core.types import Array
 from nextprobe.solvers.numeric import values
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.controllers import find_controller
-from nextprobe.solvers.numeric.engine import Controller, Engine
+from nextprobe.solvers.numeric.engine import Controller, Engine, Pilot
 from nextprobe.solvers.numeric.environment import Environment, Request
 from nextprobe.solvers.numeric.history import Origin
 from nextprobe.solvers.numeric.methods.base import Reason
@@ -26,7 +26,7 @@ from nextprobe.solvers.numeric.space import Space
 from nextprobe.solvers.numeric.stopping import Stopping
 
 if TYPE_CHECKING:
-    from nextprobe.solvers.numeric.store import Store
+    from nextprobe.solvers.numeric.store import Contents, Store
 
 BUDGET_PER_VARIABLE = 50
 START, GIVEN = "start", "given"
@@ -43,7 +43,7 @@ class Run:
         space: Space,
         *,
         budget: int | None,
-        controller: str | Controller,
+        controller: str | Controller | Pilot,
         noisy: bool | None,
         seed: Any,
         stopping: Stopping,
@@ -58,27 +58,31 @@ class Run:
         budget = usual if budget is None else values.whole_number(budget, "budget")
         self.space, self.stopping = space, stopping
         self.env = Environment(space, budget, _generator(seed))
-        self.engine = Engine(self.env, find_controller(controller))
+        self.pilot = controller if isinstance(controller, Pilot) else None
+        self.engine = Engine(self.env, self.pilot or find_controller(controller))
         if isinstance(controller, Autopilot):
             self.env.settings = controller.settings
-        self._store: Store | None = None
+        self.store: Store | None = None
         self._ready: list[int] = []  # Charged, but not yet journalled or handed out.
         self._places = 0
         earlier = values.earlier_evaluations(space, history)
         try:
+            stored = None
             if run_dir is not None:
                 name = controller if isinstance(controller, str) else type(controller).__name__
-                self._open(Path(run_dir).expanduser(), name, dict(identity or {}))
+                name = "agent" if self.pilot else name
+                stored = self._open(Path(run_dir).expanduser(), name, dict(identity or {}))
             self.give(earlier)
+            self.env.noisy = self.env.noisy if noisy is None else bool(noisy)
+            awaited = [*self.env.pending.values(), *self.engine.again]
+            if self.env.history.find(space.start) is None and all(r.tool != START for r in awaited):
+                self.engine.again.append(Request(space.start, START, 0))
+            if self.pilot:
+                self.pilot.attach(self, stored)
         except BaseException:
-            if self._store:
-                self._store.close()
+            if self.store:
+                self.store.close()
             raise
-        self.env.noisy = self.env.noisy if noisy is None else bool(noisy)
-        awaited = [*self.env.pending.values(), *self.engine.again]
-        if self.env.history.find(space.start) is None and all(r.tool != START for r in awaited):
-            self.engine.again.append(Request(space.start, START, 0))
-        stopping.check_target(self.env)
 
     @property
     def spent(self) -> int:
@@ -109,9 +113,9 @@ class Run:
         # The clock may run out between `is_done` and here; that one point is still given.
         if self.stopping.status not in (None, Status.TIME):
             return []
-        self._ready += self.engine.ask(max(count - len(self._ready), 0))
-        if self._store and self._ready:
-            self._store.asked(self.engine, self._ready)
+        self._ready += self.engine.ask(max(count - len(self._ready), 0), bool(self._ready))
+        if self.store and self._ready:
+            self.store.asked(self.engine, self._ready)
         tickets, self._ready = self._ready, []
         return tickets[:count]
 
@@ -137,8 +141,8 @@ class Run:
         """Make a value safe. `point` is where it was really measured, if that may differ."""
         request = self.env.pending[ticket]
         free = request.point if point is None else self.space.clip(point[self.space.free])
-        if self._store:
-            self._store.finished(ticket, place, self.space.expand(free), value, error)
+        if self.store:
+            self.store.finished(ticket, place, self.space.expand(free), value, error)
         request.point = free
 
     def settle(self, ticket: int, value: float, error: str = "") -> None:
@@ -150,8 +154,8 @@ class Run:
         """Take in evaluations that were not asked for, unless they are known already."""
         history, free = self.env.history, self.space.free
         new = [(x[free], value) for x, value in pairs if not history.has(x[free], value)]
-        if new and self._store:
-            self._store.given(self.space, new, self.reserve_places(len(new)), GIVEN)
+        if new and self.store:
+            self.store.given(self.space, new, self.reserve_places(len(new)), Origin(GIVEN, 0))
         for point, value in new:
             self.engine.record(point, value, Origin(GIVEN, 0))
             self.engine.again = [
@@ -162,8 +166,8 @@ class Run:
     def retry(self, causes: dict[int, str]) -> None:
         """These tickets will get no value. They stay charged, and their points come next."""
         self.engine.again += [self.env.pending.pop(ticket) for ticket in causes]
-        if causes and self._store:
-            self._store.interrupted(self.engine, causes)
+        if causes and self.store:
+            self.store.interrupted(self.engine, causes)
 
     def retry_after_crash(self) -> None:
         """Try again what a dead process left pending, unless it keeps killing the process."""
@@ -178,14 +182,19 @@ class Run:
 
     def result(self) -> OptimizeResult:
         """The answer so far."""
-        return make_result(self.engine, self._status(), self.spent, self.stopping.target)
+        result = make_result(self.engine, self._status(), self.spent, self.stopping.target)
+        result.update(self.pilot.accounts() if self.pilot else {})
+        return result
 
     def close(self) -> None:
         """Note how the run stands, and let go of the folder."""
-        if self._store:
-            with suppress(OSError, InputError):  # It may be closed already, or the disk full.
-                self._store.ended(self._status())
-            self._store.close()
+        with suppress(OSError, InputError):  # It may be closed already, or the disk full.
+            if self.pilot and self._status() != Status.RUNNING:
+                self.pilot.conclude()
+            if self.store:
+                self.store.ended(self._status())
+        if self.store:
+            self.store.close()
 
     def _status(self) -> Status:
         status = self.stopping.status
@@ -200,17 +209,18 @@ class Run:
         status = self.stopping.status
         return status is not None and (status != Status.TIME or self.spent > 0)
 
-    def _open(self, folder: Path, controller: str, identity: dict[str, Any]) -> None:
+    def _open(self, folder: Path, controller: str, identity: dict[str, Any]) -> "Contents":
         from nextprobe.solvers.numeric.store import Store
 
-        self._store = Store(folder)
+        self.store = Store(folder)
         settings = {"budget": self.env.budget, "controller": controller}
         settings["target"] = self.stopping.target
-        contents = self._store.open(self.engine, self.space.describe() | identity, settings)
+        contents = self.store.open(self.engine, self.space.describe() | identity, settings)
         self._places = max((row.place or 0 for row in contents.rows), default=0) + 1
         before = json.loads(contents.facts.get("settings", "{}")).get("controller")
-        if self.engine.calls and before != controller:
-            self.engine.calls[-1].reason = self.engine.calls[-1].reason or Reason.ALLOWANCE.value
+        if before != controller:
+            self.engine.end_call(Reason.ALLOWANCE.value)
+        return contents
 
 
 def _generator(seed: Any) -> np.random.Generator:

@@ -28,7 +28,7 @@ PARTS: tuple[Any, ...] = (
     *(tool.method for tool in TOOLS.values() if isinstance(tool, SearchTool)),
 )
 CLASSES: dict[str, Any] = {part.__name__: part for part in PARTS}
-OF_ENGINE = ("calls", "born", "again", "numbered")
+OF_ENGINE = ("calls", "born", "again", "numbered", "agent_stop")
 OF_ENVIRONMENT = ("methods", "scale", "noisy", "noise_deviation", "minimum")
 
 

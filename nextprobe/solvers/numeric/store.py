@@ -4,6 +4,7 @@ import json
 import struct
 import time
 import warnings
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ import numpy as np
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError
 from nextprobe.core.journal import Journal, Statement
+from nextprobe.core.model.messages import Reply
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric import snapshot
+from nextprobe.solvers.numeric.agent.record import Step
 from nextprobe.solvers.numeric.engine import Engine
 from nextprobe.solvers.numeric.environment import Request
 from nextprobe.solvers.numeric.history import Origin
@@ -27,17 +30,24 @@ FORMAT = journal.Format(
         "CREATE TABLE run (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE evaluations (id INTEGER PRIMARY KEY, ticket INTEGER UNIQUE, "
         "status TEXT NOT NULL, place INTEGER, x BLOB NOT NULL, value BLOB, error TEXT NOT NULL, "
-        "tool TEXT NOT NULL, call INTEGER NOT NULL, asked REAL, told REAL)",
+        "tool TEXT NOT NULL, call INTEGER NOT NULL, chosen_by TEXT NOT NULL, asked REAL, "
+        "told REAL)",
+        "CREATE TABLE steps (number INTEGER PRIMARY KEY, kind TEXT, tool TEXT, arguments TEXT, "
+        "reply INTEGER, before INTEGER, after INTEGER, call INTEGER, began REAL, ended REAL, "
+        "reason TEXT, result TEXT)",
+        "CREATE TABLE replies (number INTEGER PRIMARY KEY, reply TEXT NOT NULL)",
     ),
 )
 QUERIES = (
     "SELECT key, value FROM run",
-    "SELECT ticket, status, place, x, value, error, tool, call, asked, told FROM evaluations "
-    "ORDER BY place, id",
+    "SELECT ticket, status, place, x, value, error, tool, call, chosen_by, asked, told "
+    "FROM evaluations ORDER BY place, id",
+    "SELECT * FROM steps ORDER BY number",
+    "SELECT reply FROM replies ORDER BY number",
 )
 INSERT = (
-    "INSERT INTO evaluations (ticket, status, place, x, value, error, tool, call, asked, told) "
-    "VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?)"
+    "INSERT INTO evaluations (ticket, status, place, x, value, error, tool, call, chosen_by, "
+    "asked, told) VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?, ?)"
 )
 PENDING, FINISHED, INTERRUPTED = "pending", "finished", "interrupted"
 
@@ -53,6 +63,7 @@ class Row(NamedTuple):
     error: str
     tool: str
     call: int
+    chosen_by: str
     asked: float | None
     told: float | None
 
@@ -62,15 +73,19 @@ class Contents(NamedTuple):
 
     facts: dict[str, str]
     rows: list[Row]
+    steps: list[Step]
+    replies: list[Reply]
 
     @classmethod
-    def of(cls, facts: list[Any], rows: list[Any]) -> "Contents":
+    def of(cls, *tables: list[Any]) -> "Contents":
         """From the results of QUERIES."""
+        facts, rows, steps, replies = tables
         decoded = []
         for ticket, status, place, x, packed, *rest in rows:
             value = struct.unpack("<d", packed)[0] if status == FINISHED else np.nan
             decoded.append(Row(ticket, status, place, np.frombuffer(x, "<f8"), value, *rest))
-        return cls(dict(facts), decoded)
+        answers = [Reply.from_json(text) for (text,) in replies]
+        return cls(dict(facts), decoded, [Step(*step) for step in steps], answers)
 
     def restore(self, engine: Engine) -> None:
         """Bring a new engine to where the run stopped."""
@@ -85,12 +100,13 @@ class Contents(NamedTuple):
         seen, requests = state or (0, {})
         for row in self.rows:
             if row.ticket and (row.status == PENDING or row.ticket in requests):
-                plain = Request(row.x[free], row.tool, row.call)
+                plain = Request(row.x[free], row.tool, row.call, chosen_by=row.chosen_by)
                 env.pending[row.ticket] = requests.get(row.ticket, plain)
             if row.status == FINISHED and row.ticket in requests and len(env.history) >= seen:
                 engine.tell(row.ticket, row.value, row.error)
             elif row.status == FINISHED:
-                engine.record(row.x[free], row.value, Origin(row.tool, row.call), row.error)
+                origin = Origin(row.tool, row.call, row.chosen_by)
+                engine.record(row.x[free], row.value, origin, row.error)
         env.spent = sum(row.ticket is not None for row in self.rows)
         engine.numbered = max([engine.numbered, *(row.call for row in self.rows)])
 
@@ -124,7 +140,7 @@ class Store:
         for ticket in tickets:
             request = env.pending[ticket]
             x = _bytes(env.space, request.point)
-            row = ticket, PENDING, None, x, None, request.tool, request.call, time.time(), None
+            row = ticket, PENDING, None, x, None, *request.origin, time.time(), None
             statements.append((INSERT, row))
         self._journal.write([*statements, _fact("state", snapshot.dump(engine))])
 
@@ -141,13 +157,29 @@ class Store:
             message = f"{failure.strerror} Not saved: the value {value!r} at {x.tolist()}."
             raise OSError(failure.errno, message) from failure
 
-    def given(self, space: Space, pairs: list[tuple[Array, float]], place: int, tool: str) -> None:
+    def given(
+        self, space: Space, pairs: list[tuple[Array, float]], place: int, origin: Origin
+    ) -> None:
         """Record evaluations that the user made without being asked."""
         rows = [
-            (None, FINISHED, place + k, _bytes(space, x), struct.pack("<d", value), tool, 0)
+            (None, FINISHED, place + k, _bytes(space, x), struct.pack("<d", value), *origin)
             for k, (x, value) in enumerate(pairs)
         ]
         self._journal.write([(INSERT, (*row, None, time.time())) for row in rows], paid=True)
+
+    def stepped(self, engine: Engine, step: Step) -> None:
+        """Record an agent's step, or its end, with the state that it has led to."""
+        sql = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._journal.write([(sql, astuple(step)), _fact("state", snapshot.dump(engine))])
+
+    def briefed(self, briefing: dict[str, Any]) -> None:
+        """Record what an agent is told before its first step."""
+        self._journal.write([_fact("agent", json.dumps(briefing))])
+
+    def replied(self, reply: Reply) -> None:
+        """Record a model's reply, before anything is done with it."""
+        sql = "INSERT INTO replies (reply) VALUES (?)"
+        self._journal.write([(sql, (reply.to_json(),))], paid=True)
 
     def ended(self, status: Status) -> None:
         """Record why the run stopped, for those who read it later."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cached_property
 from importlib import resources
 from typing import Any
@@ -51,11 +51,11 @@ class Tool:
         if isinstance(given, self.arguments):
             return given
         if not isinstance(given, Mapping):
-            raise InputError(f"The arguments of {self.name} must be a dict, not {given!r}.")
+            raise InputError(f"The arguments of {self.name} must be a dict, not {given!r:.80}.")
         names = [field.name for field in fields(self.arguments)]
         for name in given.keys() - names:
-            raise unknown(f"argument of {self.name}", name, names)
-        if not given and not issubclass(self.arguments, NEEDS_ARGUMENTS):
+            raise unknown(f"argument of {self.name}", str(name)[:80], names)
+        if not given and all(field.default is not MISSING for field in fields(self.arguments)):
             return self.arguments()  # Spares a plain run the import of pydantic.
         from pydantic import ValidationError
 
@@ -95,7 +95,6 @@ def describe_method(env: Environment, arguments: MethodArguments) -> dict[str, A
     return {"name": name, "manual": manual.read_text(encoding="utf-8"), "state": state}
 
 
-NEEDS_ARGUMENTS = (single.DirectionArguments, single.PointsArguments, MethodArguments)
 TOOLS: dict[str, Tool] = {
     tool.name: tool
     for tool in (
