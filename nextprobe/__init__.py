@@ -5,18 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextprobe.core.errors import InputError
+    from nextprobe.core.model.settings import Model
+    from nextprobe.solvers.numeric.agent.settings import Agent
     from nextprobe.solvers.numeric.engine import Call, Controller
     from nextprobe.solvers.numeric.minimize import minimize, scipy_method
     from nextprobe.solvers.numeric.optimizer import Optimizer
 
 __version__ = "0.1.0"
-__all__ = ["Call", "Controller", "InputError", "Optimizer", "minimize", "scipy_method"]
+__all__ = [
+    "Agent",
+    "Call",
+    "Controller",
+    "InputError",
+    "Model",
+    "Optimizer",
+    "minimize",
+    "scipy_method",
+]
 
 # Names are imported on first use, so that the command line and worker processes start at once.
 _HOMES = {
+    "Agent": "solvers.numeric.agent.settings",
     "Call": "solvers.numeric.engine",
     "Controller": "solvers.numeric.engine",
     "InputError": "core.errors",
+    "Model": "core.model.settings",
     "Optimizer": "solvers.numeric.optimizer",
     "minimize": "solvers.numeric.minimize",
     "scipy_method": "solvers.numeric.minimize",

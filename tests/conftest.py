@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from nextprobe.flows.environment import apply_defaults
+from tests.endpoint import KEY, Endpoint
 
 apply_defaults()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -22,6 +23,15 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """A scripted model on loopback, at which the environment points, with a made-up key."""
+    with Endpoint() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        yield server
 
 
 @pytest.fixture

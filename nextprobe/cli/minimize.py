@@ -18,6 +18,10 @@ def minimize(
     max_time: float | None = None,
     noisy: bool | None = None,
     controller: str | None = None,
+    model: str | None = None,
+    reasoning: str | None = None,
+    description: str | None = None,
+    max_calls: int | None = None,
     seed: int | None = None,
     history: Path | None = None,
     value_column: str | None = None,
@@ -48,7 +52,15 @@ def minimize(
     noisy
         Two runs at one point may differ. By default this is found out.
     controller
-        autopilot, or one method's name.
+        autopilot, agent, or one method's name.
+    model
+        Let this language model choose the tools. See OPENAI_BASE_URL and OPENAI_API_KEY.
+    reasoning
+        The model's reasoning effort, such as none, low or high.
+    description
+        What the model should know of your problem. Without it, it sees only numbers.
+    max_calls
+        The most calls of the model. After them the autopilot goes on.
     seed
         For the search's random choices.
     history

@@ -18,6 +18,7 @@ def sweep(
     *,
     out: Path | None = None,
     workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
+    model: str | None = None,
 ) -> int:
     """Compare solvers on test problems, ending in a report and in MLflow.
 
@@ -28,17 +29,22 @@ def sweep(
     Parameters
     ----------
     source
-        A TOML sweep file, or one of quick, perturbed, noisy, rotated, larger, bounded and bbob.
+        A TOML sweep file, or one of quick, perturbed, noisy, rotated, larger, bounded and bbob;
+        or, with a language model, models, reasoning, harnesses, cases, controllers and no_tools.
     out
         The folder for the results. By default, one under .nextprobe/sweeps.
     workers
-        How many trials run at once. By default, one for each core.
+        How many trials run at once. By default, one for each core, or model_concurrency if more.
+    model
+        A language model in place of the one that the sweep's agent arms share.
     """
     from nextprobe.flows.launch import launch
     from nextprobe.tasks.settings import read
 
     settings, module_folders = read(source)
-    outcome = launch(settings, out, module_folders, workers)
+    outcome = launch(
+        settings.with_model(model) if model else settings, out, module_folders, workers
+    )
     _show(outcome)
     scores = outcome.summary.scores
     return int(bool(outcome.tracking_error) or (scores["failed"] == scores["trials"]).any())

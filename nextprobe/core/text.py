@@ -33,7 +33,11 @@ def choose(kind: str, name: str, valid: Iterable[str]) -> str:
 
 def one_line(error: BaseException) -> str:
     """An exception as one short line, without the environment's keys or a URL's password."""
-    text = f"{type(error).__name__}: {error}"
+    return tidy(f"{type(error).__name__}: {error}")
+
+
+def tidy(text: str) -> str:
+    """The same for text from elsewhere."""
     for name, value in os.environ.items():
         if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
             text = text.replace(value, "***")

@@ -34,7 +34,7 @@ def launch(
         manifest = planning.plan(settings, module_folders)
         folder = planning.folder_for(manifest, out)
         planning.continuing(manifest, folder)
-        workers = min(workers or usable_cores(), len(manifest.trials()))
+        workers = min(workers or settings.workers(usable_cores()), len(manifest.trials()))
         stack.enter_context(pool_for(folder).running(workers))
 
         from nextprobe.flows.sweep import sweep

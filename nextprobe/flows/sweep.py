@@ -13,6 +13,7 @@ from nextprobe.tasks import planning
 from nextprobe.tasks.batch import describe, run_batch
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.pool import pool_for, usable_cores
+from nextprobe.tasks.preflight import check_agents
 from nextprobe.tasks.schedule import Schedule
 from nextprobe.tasks.settings import Sweep
 from nextprobe.tasks.spool import Row
@@ -37,8 +38,9 @@ def sweep(
     """Run the trials that the folder does not hold yet, and report on all of them."""
     planned = planning.plan(settings, module_folders or [])
     folder = planning.folder_for(planned, out)
+    check_agents(planning.continuing(planned, folder), folder)
     with planning.claim(planned, folder) as manifest:
-        _run_trials(manifest, folder, workers or usable_cores())
+        _run_trials(manifest, folder, workers or settings.workers(usable_cores()))
         return report(str(folder))
 
 
@@ -51,8 +53,7 @@ def _run_trials(manifest: Manifest, folder: Path, workers: int) -> None:
         progress_bar(manifest, schedule.waiting()) as advance,
     ):
         while schedule or running:
-            if schedule and running < workers:
-                jobs = schedule.next_batch()
+            if running < workers and (jobs := schedule.next_batch()):
                 run_batch.submit(folder, jobs, describe(jobs)).add_done_callback(finished.put)
                 running += 1
             else:

@@ -1,4 +1,4 @@
-"""The pictures in profiles/: OptiProfiler's profiles, and mean convergence."""
+"""The pictures in profiles/: OptiProfiler's profiles, mean convergence, and score against cost."""
 
 import warnings
 from collections import defaultdict
@@ -51,6 +51,8 @@ def draw_all(summary: Summary, directory: Path) -> dict[str, Path]:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         figures = {"convergence": _convergence(summary)}
+        if summary.scores["model_calls"].any():
+            figures["cost"] = _cost(summary)
         for order in DRAWN_ORDERS:
             figures |= _profiles(summary, order)
         for name, figure in figures.items():
@@ -90,6 +92,24 @@ def _profiles(summary: Summary, order: int) -> dict[str, Figure]:
         curves=defaultdict(lambda: defaultdict(dict)),
     )
     return {f"performance_1e-{order:02}": performance, f"data_1e-{order:02}": data}
+
+
+def _cost(summary: Summary) -> Figure:
+    """Tokens stand in for the cost unless every model has prices."""
+    scores, arms = summary.scores, summary.results.arms
+    spent, label = scores["cost"], "Cost of a trial, in the unit of the prices"
+    if spent.isna().any() or not spent.any():
+        spent, label = scores["input_tokens"] + scores["output_tokens"], "Tokens a trial"
+    figure = Figure()
+    axes = figure.subplots()
+    marks = []
+    for row, x in zip(scores.itertuples(), spent / scores["trials"], strict=True):
+        own = colour(arms.index(row.arm))
+        axes.plot([x, x], [row.low, row.high], color=own, alpha=0.5)
+        marks += axes.plot(x, row.score, "o", color=own)
+    axes.set(xlabel=label, ylabel="Score, with its 95% interval", ylim=(0, 1.05))
+    axes.legend(marks, scores["arm"])
+    return figure
 
 
 def _convergence(summary: Summary) -> Figure:

@@ -15,7 +15,13 @@ TOTALS = (
     "evaluations",
     "tool_calls",
     "model_calls",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
     "cost",
+    "by_agent",
+    "by_delegation",
+    "by_fallback",
     "solver_seconds",
     "objective_seconds",
     "wall_seconds",
@@ -47,9 +53,11 @@ class Summary:
         lenient = history_work(results, targets(results, infinite_starts=True))
         reached = np.isfinite(self.work).sum(axis=(1, 2))
         used = results.column("evaluations") / results.column("budget")
-        by_arm = results.trials.assign(failed=results.trials["status"] != "completed").groupby(
-            "arm"
-        )
+        trials = results.trials
+        counts = {"failed": trials["status"] != "completed", "stopped": trials["agent_stop"] != ""}
+        # An unknown cost makes its sum unknown.
+        sums = {name: results.column(name).sum(axis=(0, 1)) for name in TOTALS}
+        by_arm = trials.assign(**counts).groupby("arm")
         columns = {
             "arm": results.arms,
             "score": self._score,
@@ -63,7 +71,8 @@ class Summary:
             "median_budget_used": np.median(used, axis=(0, 1)),
             "trials": results.counted.size,
             "counted": results.counted.sum(),
-            **{c: by_arm[c].sum()[results.arms].to_numpy() for c in ("failed", *TOTALS)},
+            **{name: by_arm[name].sum()[results.arms].to_numpy() for name in counts},
+            **{name: total.astype(trials[name].dtype) for name, total in sums.items()},
             **_by_order("score", self._areas.by_tolerance()),
             **_by_order("reached", reached),
         }
@@ -104,7 +113,8 @@ class Summary:
 
     def headline(self) -> dict[str, float]:
         """The few numbers that describe the sweep as a whole."""
-        totals = {name: float(self.scores[name].sum()) for name in ("trials", "failed", *TOTALS)}
+        names = ("trials", "failed", *TOTALS)
+        totals = {name: float(self.scores[name].sum(skipna=False)) for name in names}
         if self.pairs.empty:
             return totals
         top = self.pairs.iloc[0]

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from scipy.optimize import OptimizeResult
-
 import nextprobe
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose
 from nextprobe.solvers.numeric import controllers
 from nextprobe.solvers.numeric.baselines import BASELINES
+from nextprobe.solvers.numeric.random_tools import RandomTools
 from nextprobe.tasks.gate import Gate
+from nextprobe.tasks.manifest import ArmRecord
+from nextprobe.tasks.settings import AGENT, BUILT_IN_HARNESS, Arm
+
+RANDOM_TOOLS = "random_tools"
+SHOWN_KEYS = ("reasoning", "max_calls", "max_cost")
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,29 @@ def find_solver(name: str, folders: Sequence[str]) -> Solver:
         if not (honours_bounds or _accepts(solve)):
             raise InputError(f"{name!r} must take the arguments (fun, x0, budget).")
         return Solver(name, f"The function {name}", honours_bounds, partial(_run_function, solve))
-    name = choose("solver", name, [*controllers.NAMES, *BASELINES])
-    if name in controllers.NAMES:
+    name = choose("solver", name, [*controllers.NAMES, AGENT, RANDOM_TOOLS, *BASELINES])
+    if name not in BASELINES:
         return Solver(name, f"nextprobe's {name}", True, partial(_run_controller, name))
     known = BASELINES[name]
     return Solver(name, known.about, known.honours_bounds, partial(_run_function, known.solve))
+
+
+def record(arm: Arm, solver: Solver) -> ArmRecord:
+    """What the manifest says of an arm."""
+    agent = arm.behaviour()
+    if not agent:
+        return ArmRecord(solver=solver.name, about=solver.about)
+    details = [f"{agent['model']} in the {agent['harness']} harness"]
+    details += [f"{key} {agent[key]}" for key in SHOWN_KEYS if key in agent]
+    details += ["its own prompt"] * ("prompt" in agent)
+    details += [f"tools: {' '.join(agent['tools'])}"] if "tools" in agent else []
+    details.append("with fallback" if agent["fallback"] else "no fallback")
+    about = ", ".join(details)
+    if arm.harness != BUILT_IN_HARNESS:
+        from nextprobe.tasks import harness
+
+        about += f". {harness.about(arm)}"
+    return ArmRecord(solver=solver.name, about=about, agent=agent)
 
 
 def _accepts(solve: Callable[..., Any], **keywords: Any) -> bool:
@@ -58,16 +80,13 @@ def _run_function(solve: Callable[..., Any], gate: Gate, seed: int) -> Any:
 
 
 def _run_controller(name: str, gate: Gate, seed: int) -> Any:
-    def credit(intermediate_result: OptimizeResult) -> None:
-        gate.credit(intermediate_result.tool, intermediate_result.call)
-
     return nextprobe.minimize(
         gate.fun,
         gate.x0,
         bounds=gate.bounds,
         budget=gate.budget,
-        controller=name,
+        controller=RandomTools(seed) if name == RANDOM_TOOLS else name,
         seed=seed,
-        callback=credit,
+        callback=gate.credit_latest,
         progress=False,
     )

@@ -5,12 +5,14 @@ import math
 import os
 import threading
 import time
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nextprobe.core.types import Array
 from nextprobe.evaluators.features import Instance
+from nextprobe.solvers.numeric.history import Chooser
 from nextprobe.tasks.spool import Spool
 
 
@@ -26,7 +28,7 @@ class Gate:
         self.x0, self.bounds = instance.x0.copy(), copy.deepcopy(instance.bounds)
         self.incumbent = instance.x0
         self._instance, self._spool = instance, spool
-        self._asker = {"tool": tool, "call": 0}
+        self._asker = {"tool": tool, "call": 0, "chosen_by": Chooser.USER.value}
         self._spent, self._least = 0, math.inf
         self._clean: dict[bytes, float] = {}
         self._unclaimed_start: float | None = None
@@ -40,6 +42,7 @@ class Gate:
     def evaluate_start(self) -> None:
         """Make the start evaluation 1. A solver that asks for it first is not charged again."""
         self._unclaimed_start = self._evaluate(self._instance.x0)
+        self._asker["chosen_by"] = Chooser.SOLVER.value
 
     def fun(self, x: ArrayLike) -> float:
         """The objective as the solver sees it."""
@@ -52,11 +55,21 @@ class Gate:
                 return start
             return self._evaluate(point)
 
-    def credit(self, tool: str, call: int) -> None:
+    def credit(self, tool: str, call: int, chosen_by: str = Chooser.SOLVER.value) -> None:
         """Say what asked for the latest evaluation, and for those to come."""
-        if (asker := {"tool": str(tool), "call": int(call)}) != self._asker:
+        asker = {"tool": str(tool), "call": int(call), "chosen_by": str(chosen_by)}
+        if asker != self._asker:
             self._asker = asker
             self._spool.write("credit", **asker)
+
+    def credit_latest(self, intermediate_result: Any) -> None:
+        """`credit`, as a callback of `minimize`."""
+        latest = intermediate_result
+        self.credit(latest.tool, latest.call, latest.chosen_by)
+
+    def note(self, **columns: Any) -> None:
+        """Set columns of the attempt's summary. They hold however the attempt ends."""
+        self._spool.write("note", **columns)
 
     def point(self, x: ArrayLike) -> Array:
         """A solver's point as a vector of our own."""

@@ -10,9 +10,11 @@ from pydantic import Field, field_validator, model_validator
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
+from nextprobe.tasks.agent_keys import AgentKeys
 
 # The other columns of an exported run.
 RESERVED = ("evaluation", "fun", "failed", "tool", "call", "chosen_by", "error")
+AGENT_FLAGS = ("model", "reasoning", "description", "max_calls")
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Limit = Annotated[float, Field(strict=True)]
@@ -53,6 +55,13 @@ class Variable(Table):
         return self
 
 
+class JobAgent(AgentKeys):
+    """The table [agent]."""
+
+    model: str
+    description: str | None = None
+
+
 class Job(Table):
     """The keys of a job file."""
 
@@ -69,6 +78,21 @@ class Job(Table):
     history: Path | None = None
     value_column: str | None = None
     run_dir: Path | None = None
+    agent: JobAgent | None = None
+
+    @classmethod
+    def places(cls) -> dict[type[Table], str]:
+        return {JobAgent: "under [agent]"}
+
+    @model_validator(mode="after")
+    def _agent_or_not(self) -> Self:
+        if (
+            self.agent
+            and "controller" in self.model_fields_set
+            and fold(self.controller) != "agent"
+        ):
+            raise InputError(f"Only the agent uses a model, not {self.controller!r}; drop one.")
+        return self
 
     @field_validator("command", mode="before")
     @classmethod
@@ -122,6 +146,10 @@ def read_job(words: list[str], variables: list[str], flags: dict[str, Any]) -> t
         given["variables"] = dict(map(_parse_variable, variables))
         if len(given["variables"]) < len(variables):
             raise InputError("A variable is given twice with --var; keep one.")
+    if agent := {key: given.pop(key) for key in AGENT_FLAGS if key in given}:
+        filed = next((value for key, value in table.items() if fold(key) == "agent"), None)
+        others = filed.items() if isinstance(filed, dict) else ()
+        given["agent"] = {key: value for key, value in others if fold(key) not in agent} | agent
     kept = {key: value for key, value in table.items() if fold(key) not in given}
     return Job.checked(kept | given, origin), folder
 

@@ -5,7 +5,7 @@ import platform
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from nextprobe.tasks.settings import Sweep
 
 FORMAT = 1
 FILE = "manifest.json"
-PACKAGES = "nextprobe numpy scipy nlopt cmaes optiprofiler ioh prefect mlflow pyarrow"
+PACKAGES = "nextprobe numpy scipy nlopt cmaes optiprofiler ioh openai prefect mlflow pyarrow"
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class ArmRecord(BaseModel):
 
     solver: str
     about: str
+    agent: dict[str, Any] = {}
 
 
 class Manifest(BaseModel):

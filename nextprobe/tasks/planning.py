@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 
 import filelock
@@ -18,9 +19,9 @@ from nextprobe.core.text import choose
 from nextprobe.evaluators.features import STAGES, run_seed
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.evaluators.problem import Entry
-from nextprobe.tasks.arms import find_solver
-from nextprobe.tasks.manifest import FILE, ArmRecord, Manifest, package_versions
-from nextprobe.tasks.settings import Arm, Problems, Sweep
+from nextprobe.tasks.arms import find_solver, record
+from nextprobe.tasks.manifest import FILE, Manifest, package_versions
+from nextprobe.tasks.settings import Problems, Sweep
 
 DEFAULT_MAX_DIM = 5
 # Hashed like a user's module, since in a checkout they change under one version number.
@@ -48,18 +49,27 @@ def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
                     f"Arm {name!r} takes no bounds, and problem {bounded!r} has them. Drop the "
                     "arm or, if the solver is your own, give it a `bounds` argument."
                 )
-    arms = tuple(Arm(name=name, solver=solver.name) for name, solver in solvers.items())
+    arms = tuple(arm.model_copy(update={"solver": solvers[arm.name].name}) for arm in sweep.arms)
     references = filter(plugins.is_reference, [spec.library, *(arm.solver for arm in arms)])
     digests = {n.partition(":")[0]: plugins.source_digest(n) for n in [*references, OUR_SOLVERS]}
+    if any(arm.model for arm in arms):
+        digests["prompts"] = _prompts_digest()
     return Manifest(
         id=uuid.uuid4().hex,
         settings=sweep.model_copy(update={"problems": spec, "arms": arms}),
         problems=problems,
         seeds=[run_seed(sweep.seed, repetition) for repetition in range(sweep.repetitions)],
-        arms={name: ArmRecord(solver=s.name, about=s.about) for name, s in solvers.items()},
+        arms={arm.name: record(arm, solvers[arm.name]) for arm in arms},
         module_folders=list(module_folders),
         versions=[digests | package_versions()],
     )
+
+
+def _prompts_digest() -> str:
+    """A hash of all the words that an agent may read."""
+    folders = [resources.files("nextprobe.data") / name for name in ("prompts", "manuals")]
+    texts = sorted(file.read_bytes() for folder in folders for file in folder.iterdir())
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()[:12]
 
 
 def _spelled(spec: Problems) -> Problems:
@@ -138,6 +148,12 @@ def continuing(manifest: Manifest, folder: Path) -> Manifest:
         if name in held.arms and held.arms[name].solver != arm.solver:
             raise InputError(
                 f"In {folder}, arm {name!r} is {held.arms[name].solver!r}, not {arm.solver!r}. "
+                "Rename the arm or choose another --out."
+            )
+        now, then = arm.agent, held.arms.get(name, arm).agent
+        if changed := sorted(key for key in now | then if now.get(key) != then.get(key)):
+            raise InputError(
+                f"In {folder}, arm {name!r} has run with another {' and '.join(changed)}. "
                 "Rename the arm or choose another --out."
             )
     versions = held.versions + [run for run in manifest.versions if run not in held.versions]

@@ -38,7 +38,8 @@ def run_job(job: Job, folder: Path) -> Path:
     run = Run(
         space,
         budget=job.budget,
-        controller=job.controller,
+        controller=job.agent.to_agent() if job.agent else job.controller,
+        model=job.agent.to_model() if job.agent else None,
         noisy=job.noisy,
         seed=job.seed,
         stopping=Stopping(job.target, job.max_time, lambda _: _is_broken(run.env.history)),

@@ -14,36 +14,48 @@ Job = tuple[Trial, int]
 
 
 class Schedule:
-    """Hands out the unfinished trials in batches, sized by how long earlier ones took."""
+    """Hands out the unfinished trials in batches, sized by how long earlier ones took.
+
+    An agent's trial has a task to itself, and one model call under way at a time. So a limit on
+    these trials is one on calls, whatever the harness, and no trial's time goes in queueing.
+    """
 
     def __init__(self, manifest: Manifest, attempts: list[Row], workers: int) -> None:
         ended = {_trial(row) for row in attempts if row["status"] != INTERRUPTED}
         latest = {_trial(r): r["attempt"] for r in sorted(attempts, key=lambda r: r["attempt"])}
-        self._waiting = deque(
-            (trial, latest.get(trial, 0) + 1) for trial in manifest.trials() if trial not in ended
-        )
+        jobs = [(t, latest.get(t, 0) + 1) for t in manifest.trials() if t not in ended]
+        self._agents = {arm.name for arm in manifest.settings.arms if arm.model}
+        self._waiting = deque(job for job in jobs if job[0].arm not in self._agents)
+        self._waiting_agents = deque(job for job in jobs if job[0].arm in self._agents)
+        self._free_calls = manifest.settings.model_concurrency
         self._fixed_size, self._workers = manifest.settings.trials_per_task, workers
         self._seconds: dict[str, float] = {}
 
     def __len__(self) -> int:
-        return len(self._waiting)
+        return len(self._waiting) + len(self._waiting_agents)
 
     def waiting(self) -> list[Trial]:
         """The trials not yet handed out."""
-        return [trial for trial, _ in self._waiting]
+        return [trial for trial, _ in (*self._waiting_agents, *self._waiting)]
 
     def learn(self, summaries: list[Row]) -> None:
-        """Keep a moving average of each arm's seconds a trial."""
+        """Note the trials that have ended, and a moving average of each arm's seconds a trial."""
         for row in summaries:
+            self._free_calls += row["arm"] in self._agents
             wall = float(row["wall_seconds"])
             self._seconds[row["arm"]] = 0.7 * self._seconds.get(row["arm"], wall) + 0.3 * wall
 
     def next_batch(self) -> list[Job]:
-        """The next task's trials. An arm that has not been timed is taken to be dear."""
+        """The next task's trials; none if all must wait for a model call to be free. An arm
+        that has not been timed is taken to be dear."""
+        if self._waiting_agents and self._free_calls:
+            self._free_calls -= 1
+            return [self._waiting_agents.popleft()]
+        left = len(self._waiting)
         if self._fixed_size:
-            return [self._waiting.popleft() for _ in range(min(self._fixed_size, len(self)))]
+            return [self._waiting.popleft() for _ in range(min(self._fixed_size, left))]
         # Batches shrink towards the end, so that the workers finish together.
-        most = min(MOST_TRIALS_A_TASK, 1 + len(self) // (2 * self._workers), len(self))
+        most = min(MOST_TRIALS_A_TASK, 1 + left // (2 * self._workers), left)
         batch: list[Job] = []
         seconds = 0.0
         while len(batch) < most and seconds < TASK_SECONDS:

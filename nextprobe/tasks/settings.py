@@ -7,17 +7,23 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     Field,
+    SerializerFunctionWrapHandler,
     StringConstraints,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
 from nextprobe.core.errors import InputError, unknown
-from nextprobe.core.text import fold
+from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
+from nextprobe.tasks.agent_keys import TRANSPORT, AgentKeys
 
 PRESETS = resources.files("nextprobe.data") / "presets"
 MOST_ARMS = 50
+AGENT = "agent"
+BUILT_IN_HARNESS = "builtin"
+HARNESSES = (BUILT_IN_HARNESS, "codex", "claude_code")
 
 
 def _printable(name: str) -> str:
@@ -58,22 +64,50 @@ class Problems(SweepTable):
     features: tuple[Name, ...] = ()
 
 
-class Arm(SweepTable):
-    """A solver under a name of its own; either stands for the other when left out."""
+class Arm(SweepTable, AgentKeys):
+    """A solver under a name of its own; either stands for the other when left out. An arm with a
+    model is an agent."""
 
     name: Name
     solver: Name
+    harness: Name | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
         if isinstance(given, str):
             given = {"name": given}
-        if isinstance(given, dict) and len(given) == 1:
-            [(key, value)] = given.items()
-            if fold(key) in ("name", "solver"):
-                return {"name": value, "solver": value}
-        return given
+        if not isinstance(given, dict):
+            return given
+        keys = {fold(key): value for key, value in given.items() if value is not None}
+        usual = dict.fromkeys(("name", "solver"), keys.get("name", keys.get("solver")))
+        if "model" in keys:
+            usual = {"name": keys["model"], "solver": AGENT, "harness": BUILT_IN_HARNESS}
+        return given | {k: v for k, v in usual.items() if k not in keys and v is not None}
+
+    @field_validator("harness")
+    @classmethod
+    def _known(cls, harness: str | None) -> str | None:
+        return harness and choose("harness", harness, HARNESSES)
+
+    @model_validator(mode="after")
+    def _agent_or_not(self) -> Self:
+        own = [key for key in self.given() if key not in ("name", "solver")]
+        if self.model is None and (own or fold(self.solver) == AGENT):
+            subject = f"The key {own[0]!r} is for an agent, which" if own else "An agent"
+            raise InputError(f'{subject} needs a model; add model = "...".')
+        if self.model is not None and fold(self.solver) != AGENT:
+            raise InputError(f"Only the solver 'agent' takes a model, not {self.solver!r}.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _only_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value is not None}
+
+    def behaviour(self) -> dict[str, Any]:
+        """The agent's settings that bear on its results; none for another solver."""
+        keys = ({"fallback": False} | self.given()) if self.model else {}
+        return {k: v for k, v in keys.items() if k not in ("name", "solver", *TRANSPORT)}
 
 
 class Sweep(SweepTable):
@@ -84,6 +118,7 @@ class Sweep(SweepTable):
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32)] = 0
     time_limit: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600.0
     trials_per_task: Count | None = None
+    model_concurrency: Annotated[int, Field(strict=True, ge=1, le=1024)] = 4
     problems: Problems = Problems.model_construct()
     arms: tuple[Arm, ...]
 
@@ -97,6 +132,20 @@ class Sweep(SweepTable):
             if names.count(fold(arm.name)) > 1:
                 raise InputError(f"Two arms are named {arm.name!r}; give each a name of its own.")
         return arms
+
+    def with_model(self, model: str) -> Self:
+        """The same study of another model. What was particular to the old one is dropped."""
+        if len({arm.model for arm in self.arms} - {None}) != 1:
+            raise InputError("--model needs a sweep whose agent arms all have the same model.")
+        table = self.model_dump()
+        for arm in table["arms"]:
+            if "model" in arm:
+                arm |= {"model": model, "extra": None, "prices": None}
+        return self.checked(table | {"name": f"{self.name} {model}"}, "--model")
+
+    def workers(self, cores: int) -> int:
+        """How many trials run at once by default. An agent mostly waits, and needs no core."""
+        return max(cores, self.model_concurrency if any(arm.model for arm in self.arms) else 1)
 
     @classmethod
     def from_toml(cls, content: bytes, origin: str, default_name: str) -> Self:

@@ -6,6 +6,7 @@ Each line reaches the operating system before the solver sees the value in it.
 import json
 import math
 import uuid
+from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -67,26 +68,34 @@ def read(path: Path) -> Attempt | None:
     header = lines[0][1]
     require_readable(header.pop("format"), path)
     evaluations: list[Row] = []
+    notes: Row = {}
     for kind, fields in lines:
         if kind == "evaluation":
             evaluations.append(fields)
         elif kind == "credit":
             evaluations[-1] |= fields
+        elif kind == "note":
+            notes |= fields
     ending = next((fields for kind, fields in lines if kind == "end"), {})
-    return Attempt(header | _account(evaluations, ending), evaluations)
+    return Attempt(header | _account(evaluations, notes | ending), evaluations)
 
 
 def _account(evaluations: list[Row], ending: Row) -> Row:
     wall = ending.get("wall_seconds") or max((row["elapsed"] for row in evaluations), default=0.0)
     objective = math.fsum(row["seconds"] for row in evaluations)
     values = [row["clean"] for row in evaluations]
+    choosers = Counter(row.get("chosen_by") for row in evaluations)
     return {
         "status": INTERRUPTED,
         "error": None,
         "evaluations": len(evaluations),
         "tool_calls": len({row["call"] for row in evaluations if row["call"]}),
         "model_calls": 0,
+        **dict.fromkeys(("input_tokens", "cached_tokens", "output_tokens"), 0),
         "cost": 0.0,
+        **{f"by_{who}": choosers[who] for who in ("agent", "delegation", "fallback")},
+        "agent_stop": "",
+        "run": "",
         "start": values[0] if values else math.nan,
         "best": min((value for value in values if not math.isnan(value)), default=math.nan),
         "returned": math.nan,

@@ -33,6 +33,7 @@ HISTORY = pa.schema(
         "clean": pa.float64(),
         "tool": pa.string(),
         "call": pa.int32(),
+        "chosen_by": pa.string(),
     }
 )
 FORMAT_KEY = b"nextprobe.format"
@@ -66,12 +67,12 @@ class Store:
 
     def recover(self) -> list[Row]:
         """Seal what a stopped run left behind, and give the summaries of all attempts."""
-        known = self._summaries()
+        known = self.summaries()
         return known + self.seal(sorted(self.spools.glob("*.jsonl")), skip=known)
 
     def trials(self) -> pd.DataFrame:
         """A row per attempt. Of each trial, the latest attempt that came to an end is selected."""
-        frame = pd.DataFrame(self._summaries()).sort_values(ATTEMPT, ignore_index=True)
+        frame = pd.DataFrame(self.summaries()).sort_values(ATTEMPT, ignore_index=True)
         ended = frame[frame["status"] != INTERRUPTED].drop_duplicates(TRIAL, keep="last")
         frame.insert(frame.columns.get_loc("status") + 1, "selected", frame.index.isin(ended.index))
         return frame.astype({"error": "string"})
@@ -88,7 +89,8 @@ class Store:
             pa.Table.from_pandas(frame, preserve_index=False), self.folder / f"{name}.parquet", {}
         )
 
-    def _summaries(self) -> list[Row]:
+    def summaries(self) -> list[Row]:
+        """The summaries of the attempts that are sealed."""
         summaries: list[Row] = []
         for path in sorted(self._histories.glob("[!._]*.parquet")):
             try:

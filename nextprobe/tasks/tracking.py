@@ -17,10 +17,11 @@ from mlflow.entities import Metric, Param
 from nextprobe.core.files import home, replacing
 from nextprobe.profiles.summary import Summary
 from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.traces import SWEEP_TAG, link, log_traces
 
 EXPERIMENT = "nextprobe"
-SWEEP_TAG = "nextprobe.sweep"
 RESULTS_TAG = "nextprobe.results"
+LONGEST_PARAMETER = 6000
 ARTIFACTS = ("report.html", "manifest.json", "scores.parquet", "pairs.parquet", "trials.parquet")
 
 
@@ -77,6 +78,8 @@ def log_sweep(manifest: Manifest, summary: Summary, folder: Path) -> None:
     if any(run.data.tags.get(RESULTS_TAG) == results for run in earlier):
         return
 
+    traces = log_traces(client, experiment, manifest.id, folder, summary.results.trials)
+
     def create(name: str, tags: dict[str, str]) -> str:
         run = client.create_run(experiment, run_name=name, tags={SWEEP_TAG: manifest.id, **tags})
         return str(run.info.run_id)
@@ -96,8 +99,11 @@ def log_sweep(manifest: Manifest, summary: Summary, folder: Path) -> None:
     for row in summary.scores.to_dict("records")[::-1]:
         name = row.pop("arm")
         child = create(name, {"mlflow.parentRunId": parent})
-        own = {"sweep": manifest.settings.name, **manifest.arms[name].model_dump()}
+        arm = manifest.arms[name]
+        own = {"sweep": manifest.settings.name, "solver": arm.solver, "about": arm.about}
+        own |= {key: str(value)[:LONGEST_PARAMETER] for key, value in arm.agent.items()}
         _log(client, child, shared | own, row | summary.curves(name))
+        link(client, traces.get(name, []), child)
         client.set_terminated(child)
     client.set_terminated(parent)
     for run in earlier:

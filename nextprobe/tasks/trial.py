@@ -3,6 +3,8 @@
 import random
 import traceback
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,11 @@ import numpy as np
 from nextprobe.core.text import one_line
 from nextprobe.evaluators.features import Instance
 from nextprobe.evaluators.libraries import open_library
-from nextprobe.tasks.arms import Solver, find_solver
+from nextprobe.tasks.agent_trial import AgentTrial, run_folder
+from nextprobe.tasks.arms import find_solver
 from nextprobe.tasks.gate import BudgetSpent, Gate
 from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import COMPLETED, ERROR, Row, Spool
+from nextprobe.tasks.spool import COMPLETED, ERROR, Row, Spool, read
 
 
 def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
@@ -29,7 +32,8 @@ def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
             solver = find_solver(manifest.arms[trial.arm].solver, manifest.module_folders)
             instance = Instance(problem, spec.features, seed)
             gate = Gate(instance, spec.budget_factor * problem.x0.size, spool, solver.name)
-            ending = _solve(solver, gate, seed)
+            run = _agent(manifest, trial, path, gate) or partial(solver.run, gate, seed)
+            ending = _solve(run, gate, seed)
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
@@ -37,20 +41,32 @@ def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
         spool.write("end", **ending, wall_seconds=gate.elapsed() if gate else 0.0)
 
 
-def _solve(solver: Solver, gate: Gate, seed: int) -> Row:
+def _agent(manifest: Manifest, trial: Trial, path: Path, gate: Gate) -> Callable[[], Any] | None:
+    arm = next(arm for arm in manifest.settings.arms if arm.name == trial.arm)
+    if arm.model is None:
+        return None
+    begun = read(path)
+    assert begun is not None
+    attempts = range(1, begun.summary["attempt"] + 1)
+    *earlier, folder = (run_folder(path.parents[1], trial, attempt) for attempt in attempts)
+    seed, seconds = manifest.seeds[trial.repetition], manifest.settings.time_limit
+    return AgentTrial(arm, gate, seed, folder, seconds, tuple(earlier)).run
+
+
+def _solve(run: Callable[[], Any], gate: Gate, seed: int) -> Row:
     # Users' code that draws from the global generators is repeatable too.
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     gate.evaluate_start()
     answer: Any
     try:
-        answer = solver.run(gate, seed)
+        answer = run()
     except BudgetSpent:
         answer = gate.incumbent
     ending: Row = {"status": COMPLETED}
-    for count in ("tool_calls", "model_calls"):
-        if hasattr(answer, count):
-            ending[count] = int(getattr(answer, count))
+    for column, kind in (("tool_calls", int), ("model_calls", int), ("agent_stop", str)):
+        if value := getattr(answer, column, None):
+            ending[column] = kind(value)
     if (x := getattr(answer, "x", answer)) is not None:
         try:
             point = gate.point(x)

@@ -50,6 +50,15 @@ def cautions(manifest: Manifest, summary: Summary) -> list[str]:
                 f"{arm} failed in {len(failed)} of {len(trials)} trials, first on "
                 f"{first['problem']}: {first['error']}"
             )
+        if len(stopped := trials[trials["agent_stop"] != ""]):
+            taken = int(trials["by_fallback"].sum())
+            share = f"{taken:,} of its {trials['evaluations'].sum():,} evaluations"
+            notes.append(
+                f"{arm} stopped early in {len(stopped)} of {len(trials)} trials, first because "
+                f"{stopped['agent_stop'].iloc[0]}."
+                + f" The autopilot chose {share} as fallback."
+                * bool(taken)
+            )
     counted = summary.results.counted
     if not counted.all():
         notes.append(

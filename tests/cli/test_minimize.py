@@ -137,3 +137,15 @@ def test_a_timeout_ends_the_program_and_its_children(home):
     while is_running(pid) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not is_running(pid)
+
+
+def test_an_agent_runs_a_job_and_sees_only_its_description(job, capsys, endpoint):
+    (job / "job.toml").write_text(JOB + '[agent]\nmodel = "other"\ndescription = "A wing."')
+    flags = "--model", "scripted", "--max-calls", "1", "--reasoning", "low"
+    result = output(capsys, "minimize", "case/job.toml", *flags)
+    assert "limit of 1 model calls was reached. The autopilot chose 5 of 16" in result["message"]
+    [request] = endpoint.requests
+    assert (request["model"], request["reasoning_effort"]) == ("scripted", "low")
+    assert "A wing." in str(request)
+    assert not any(word in str(request) for word in ("sim.py", "angle", str(job)))
+    assert main(["minimize", "case/job.toml", "--controller", "poll"]) == 2

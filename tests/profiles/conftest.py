@@ -21,7 +21,7 @@ def results_of():
         histories = pd.DataFrame({"clean": values.ravel(), "attempt": 1}, index).reset_index()
         trials = histories[histories["evaluation"] == budget].rename(columns={"clean": "returned"})
         trials = trials.assign(**dict.fromkeys(TOTALS, budget), budget=budget)
-        trials = trials.assign(selected=True, status="completed")
+        trials = trials.assign(selected=True, status="completed", agent_stop="")
         dimensions = dict.fromkeys(names[0], 1)
         return Results.from_tables(histories, trials, names[1], dimensions, repetitions)
 

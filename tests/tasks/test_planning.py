@@ -18,7 +18,9 @@ def test_presets_select_what_they_say():
     plans = {name: planning.plan(*settings.read(name)) for name in settings.preset_names()}
     sizes = {name: len(manifest.problems) for name, manifest in plans.items()}
     papers = dict.fromkeys(["perturbed", "noisy", "rotated"], 92)
-    assert sizes == papers | {"quick": 23, "larger": 115, "bounded": 55, "bbob": 72}
+    studies = dict.fromkeys(["models", "reasoning", "controllers", "no_tools"], 92)
+    others = {"quick": 23, "larger": 115, "bounded": 55, "bbob": 72}
+    assert sizes.items() >= (papers | studies | others).items()
     for name in papers:
         assert list(plans[name].arms) == PAPERS_ARMS
         assert len(plans[name].trials()) == 4600

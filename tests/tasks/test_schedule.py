@@ -28,3 +28,12 @@ def test_cheap_trials_share_a_task_and_dear_ones_do_not(planned):
         batches = drain(schedule)
         assert (len(batches[0]), len(batches[-1])) == (size, 1)
         assert [trial for batch in batches for trial, _ in batch] == manifest.trials()
+
+
+def test_no_more_agents_run_at_once_than_model_calls_are_allowed(planned):
+    manifest = planned(arms=["bds", {"model": "m"}], repetitions=3, model_concurrency=2)
+    schedule = Schedule(manifest, [], 8)
+    started = [trial.arm for batch in iter(schedule.next_batch, []) for trial, _ in batch]
+    assert (started.count("m"), started.count("bds"), len(schedule)) == (2, 6, 4)
+    schedule.learn([{"arm": "bds", "wall_seconds": 1}, {"arm": "m", "wall_seconds": 1}])
+    assert [len(batch) for batch in iter(schedule.next_batch, [])] == [1]

@@ -1,9 +1,18 @@
 """What goes to a model and what comes back, in terms of no particular API."""
 
+import base64
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
+
+CHARACTERS_A_TOKEN = 3
+
+
+def guess_tokens(text: str) -> int:
+    """A rough count, for text that no endpoint has counted."""
+    return math.ceil(len(text) / CHARACTERS_A_TOKEN)
 
 
 class ToolSpec(NamedTuple):
@@ -21,12 +30,34 @@ class ToolCall(NamedTuple):
     name: str
     arguments: str
 
+    @classmethod
+    def read(cls, id: object, function: dict[str, Any]) -> Self:
+        """From a response. Some servers give no id, or the arguments as an object."""
+        given = function.get("arguments") or ""
+        arguments = given if isinstance(given, str) else json.dumps(given)
+        return cls(str(id or ""), str(function.get("name") or ""), arguments)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the arguments are a JSON object."""
+        try:
+            arguments = json.loads(self.arguments)
+            json.dumps(arguments, allow_nan=False)
+        except (ValueError, RecursionError):
+            return False
+        return isinstance(arguments, dict)
+
 
 class Picture(NamedTuple):
     """An image file's content, and its kind, such as "image/png"."""
 
     content: bytes
     media_type: str
+
+    @property
+    def url(self) -> str:
+        """The form in which it is sent."""
+        return f"data:{self.media_type};base64,{base64.b64encode(self.content).decode()}"
 
 
 @dataclass(frozen=True)
@@ -47,7 +78,13 @@ class Usage:
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
-    cost: float = 0.0
+    cost: float = 0.0  # NaN if the model has no prices.
+
+    @classmethod
+    def of_call(cls, *tokens: Any) -> Self:
+        """One call's input, cached and output tokens, any of which may be None."""
+        fresh, cached, output = (max(int(count or 0), 0) for count in tokens)
+        return cls(1, fresh, min(cached, fresh), output)
 
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> Self:
@@ -64,16 +101,21 @@ class Reply:
     cut_off: bool = False
     handback: dict[str, Any] = field(default_factory=dict)
     usage: Usage = Usage()
+    model: str = ""
     began: float = 0.0
     ended: float = 0.0
 
     def to_json(self) -> str:
         """The form in which it is stored."""
-        return json.dumps(asdict(self))
+        fields = asdict(self)
+        if math.isnan(self.usage.cost):
+            del fields["usage"]["cost"]
+        return json.dumps(fields)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         """A stored reply."""
         fields = json.loads(text)
         calls = tuple(ToolCall(*call) for call in fields["calls"])
-        return cls(**fields | {"calls": calls, "usage": Usage(**fields["usage"])})
+        usage = Usage(**{"cost": math.nan} | fields["usage"])
+        return cls(**fields | {"calls": calls, "usage": usage})

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.model.settings import find_model
 from nextprobe.core.text import choose
+from nextprobe.solvers.numeric.agent.settings import Agent
 from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.engine import Call, Controller, View
+from nextprobe.solvers.numeric.engine import Call, Controller, Pilot, View
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.taylor.method import TaylorArguments
 from nextprobe.solvers.numeric.tools import METHODS
 
+AGENT = "agent"
 NAMES = ("autopilot", *(name for name in METHODS if name != "rebuild"))
 
 
@@ -27,13 +30,21 @@ class OneMethod:
         return Call("taylor", TaylorArguments(restart=True)) if self.tool == "taylor" else None
 
 
-def find_controller(controller: object) -> Controller:
+def find_controller(controller: object, model: object = None) -> Controller | Pilot:
     """The controller that a user means."""
     if isinstance(controller, str):
-        name = choose("controller", controller, NAMES)
-        return Autopilot() if name == "autopilot" else OneMethod(name)
+        name = choose("controller", controller, (*NAMES, AGENT))
+        controller = {"autopilot": Autopilot(), AGENT: Agent()}.get(name, OneMethod(name))
+    if isinstance(controller, Agent):
+        from nextprobe.solvers.numeric.agent.runner import Runner
+
+        return Runner(controller, None if model is None else find_model(model))
+    if model is not None:
+        raise InputError('Only the agent uses a model: set controller to "agent", or drop model.')
+    if isinstance(controller, Pilot):
+        return controller
     if isinstance(controller, type) or not isinstance(controller, Controller):
         raise InputError(
-            f"controller must be one of {', '.join(NAMES)}, or an object with decide(run)."
+            f"controller must be one of {', '.join(NAMES)}, agent, or an object with decide(run)."
         )
     return controller

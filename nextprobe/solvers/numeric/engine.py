@@ -109,6 +109,9 @@ class Pilot(ABC):
         """What the model has cost, as fields of the result."""
         return {}
 
+    def close(self) -> None:  # noqa: B027
+        """Let go of whatever reaches the model."""
+
 
 @dataclass
 class Engine:

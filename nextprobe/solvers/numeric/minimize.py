@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from nextprobe.core.errors import InputError, unknown
+from nextprobe.core.model.settings import Model
+from nextprobe.solvers.numeric.agent.settings import Agent
 from nextprobe.solvers.numeric.engine import Controller
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
@@ -27,8 +29,8 @@ def minimize(
     args: Any = (),
     bounds: Any = None,
     budget: int | None = None,
-    controller: str | Controller = "autopilot",
-    model: None = None,
+    controller: str | Controller | Agent = "autopilot",
+    model: str | Model | None = None,
     scale: ArrayLike | None = None,
     noisy: bool | None = None,
     target: float | None = None,
@@ -50,8 +52,9 @@ def minimize(
     x0 : The start. It is evaluated first.
     bounds : `(low, high)` for each variable, with None for no limit, or SciPy's `Bounds`.
     budget : The most calls of `fun`; 50 for each variable by default.
-    controller : "autopilot", a method's name, or an object with `decide(run)`.
-    model : Must be None: no controller of this version uses a language model.
+    controller : "autopilot", "agent" or an `Agent`, a method's name, or an object with
+        `decide(run)`.
+    model : The agent's language model: a name (see OPENAI_BASE_URL, OPENAI_API_KEY) or a `Model`.
     scale : A worthwhile first step for each variable. By default it is guessed.
     noisy : Whether a second evaluation of a point may differ. None finds out.
     target : Stop at this value or below.
@@ -72,14 +75,13 @@ def minimize(
     """
     if not callable(fun):
         raise InputError(f"fun must be a function, not {type(fun).__name__}; it comes before x0.")
-    if model is not None:
-        raise InputError("No controller of this version uses a language model; leave model out.")
     args = args if isinstance(args, tuple) else (args,)
     rounds = Rounds(fun, args, workers, on_error, progress)
     run = Run(
         make_space(x0, bounds, scale),
         budget=budget,
         controller=controller,
+        model=model,
         noisy=noisy,
         seed=seed,
         stopping=Stopping(target, max_time, callback),
@@ -94,7 +96,7 @@ def minimize(
 SCIPY_NAMES = {"maxfev": "budget", "maxfun": "budget", "maxiter": "budget", "disp": "progress"}
 OPTIONS = (
     *("budget", "controller", "scale", "noisy", "target", "max_time", "workers", "history"),
-    *("on_error", "run_dir", "seed", "progress"),
+    *("model", "on_error", "run_dir", "seed", "progress"),
 )
 
 

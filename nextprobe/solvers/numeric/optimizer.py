@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric import values
 from nextprobe.solvers.numeric.run import Run
@@ -39,6 +40,7 @@ class Optimizer:
         seed: Any = None,
         *,
         controller: Any = "autopilot",
+        model: str | Model | None = None,
         scale: ArrayLike | None = None,
         noisy: bool | None = None,
         target: float | None = None,
@@ -51,6 +53,7 @@ class Optimizer:
             make_space(x0, bounds, scale),
             budget=budget,
             controller=controller,
+            model=model,
             noisy=noisy,
             seed=seed,
             stopping=Stopping(target, max_time, callback),
@@ -71,7 +74,8 @@ class Optimizer:
             return self._run.points(self._run.pending)
 
     def ask(self, k: int | None = None) -> Array:
-        """A point; or, as rows, `k` to evaluate side by side, fewer as the run ends.
+        """A point; or, as rows, `k` to evaluate side by side, fewer as the run or an
+        agent's call ends.
 
         Each is charged to the budget now.
         """

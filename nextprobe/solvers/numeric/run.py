@@ -15,8 +15,9 @@ from scipy.optimize import OptimizeResult
 from nextprobe.core.errors import InputError
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric import values
+from nextprobe.solvers.numeric.agent.settings import Agent
 from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.controllers import find_controller
+from nextprobe.solvers.numeric.controllers import AGENT, find_controller
 from nextprobe.solvers.numeric.engine import Controller, Engine, Pilot
 from nextprobe.solvers.numeric.environment import Environment, Request
 from nextprobe.solvers.numeric.history import Origin
@@ -43,13 +44,14 @@ class Run:
         space: Space,
         *,
         budget: int | None,
-        controller: str | Controller | Pilot,
+        controller: str | Controller | Agent | Pilot,
         noisy: bool | None,
         seed: Any,
         stopping: Stopping,
         history: Any,
         run_dir: str | os.PathLike[str] | None,
         identity: Mapping[str, Any] | None = None,
+        model: object = None,
     ) -> None:
         """`identity` is plain data that tells this problem from others with the same variables."""
         if noisy not in (None, True, False):
@@ -58,8 +60,8 @@ class Run:
         budget = usual if budget is None else values.whole_number(budget, "budget")
         self.space, self.stopping = space, stopping
         self.env = Environment(space, budget, _generator(seed))
-        self.pilot = controller if isinstance(controller, Pilot) else None
-        self.engine = Engine(self.env, self.pilot or find_controller(controller))
+        self.engine = Engine(self.env, found := find_controller(controller, model))
+        self.pilot = found if isinstance(found, Pilot) else None
         if isinstance(controller, Autopilot):
             self.env.settings = controller.settings
         self.store: Store | None = None
@@ -70,7 +72,7 @@ class Run:
             stored = None
             if run_dir is not None:
                 name = controller if isinstance(controller, str) else type(controller).__name__
-                name = "agent" if self.pilot else name
+                name = AGENT if self.pilot else name
                 stored = self._open(Path(run_dir).expanduser(), name, dict(identity or {}))
             self.give(earlier)
             self.env.noisy = self.env.noisy if noisy is None else bool(noisy)
@@ -80,8 +82,7 @@ class Run:
             if self.pilot:
                 self.pilot.attach(self, stored)
         except BaseException:
-            if self.store:
-                self.store.close()
+            self._release()
             raise
 
     @property
@@ -193,6 +194,11 @@ class Run:
                 self.pilot.conclude()
             if self.store:
                 self.store.ended(self._status())
+        self._release()
+
+    def _release(self) -> None:
+        if self.pilot:
+            self.pilot.close()
         if self.store:
             self.store.close()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Annotated, Any
 
 from annotated_types import Len
@@ -60,6 +61,7 @@ def select(names: Sequence[str] | None) -> dict[str, Tool]:
     return {name: tool for name, tool in OFFERED.items() if name in chosen}
 
 
+@cache
 def specification(tool: Tool) -> ToolSpec:
     """A tool in few tokens, since every request repeats it. The instructions explain, once, the
     arguments that all methods share."""

@@ -37,7 +37,10 @@ class Agent:
     replay: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
-        for name, text in (("description", self.description), ("prompt", self.prompt or "")):
+        for name, text in (
+            ("description", self.description),
+            ("prompt", "" if self.prompt is None else self.prompt),
+        ):
             if not isinstance(text, str) or len(text) > LONGEST_TEXT:
                 raise InputError(f"{name} must be text of at most {LONGEST_TEXT:,} characters.")
         if self.fallback not in (True, False):
@@ -46,4 +49,6 @@ class Agent:
             whole_number(self.max_calls, "max_calls")
         whole_number(self.max_bad_turns, "max_bad_turns")
         optional_number(self.max_cost, "max_cost", above=0)
+        if not isinstance(self.replay, str | os.PathLike | None):
+            raise InputError(f"replay must be an earlier run's folder, not {self.replay!r}.")
         select(self.tools)

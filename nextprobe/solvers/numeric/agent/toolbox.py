@@ -133,8 +133,9 @@ class Toolbox(Pilot):
     def steer(self, waiting: bool) -> bool:
         """Go on with the autopilot's turn, if it has one."""
         if self._stopped:
-            self._engine.ended = not self._fly(Chooser.FALLBACK, 0) and not self._env.pending
-            return self._engine.active is not None
+            flies = not self._engine.ended and self._fly(Chooser.FALLBACK, 0)
+            self._engine.ended |= not (flies or self._env.pending)
+            return flies
         left = self._delegated()
         return left > 0 and self._fly(Chooser.DELEGATION, left)
 

@@ -1,0 +1,90 @@
+"""A trial whose controller is a language model, under our harness or another."""
+
+import hashlib
+import json
+from contextlib import closing, suppress
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.messages import Usage
+from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.numeric.rounds import Rounds
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.space import make_space
+from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.numeric.store import read_run
+from nextprobe.tasks.gate import Gate
+from nextprobe.tasks.manifest import Trial
+from nextprobe.tasks.settings import BUILT_IN_HARNESS, Arm
+
+RUNS = "agents"
+
+
+def run_folder(folder: Path, trial: Trial, attempt: int) -> Path:
+    """Where an attempt's journal lies. A harness may see the path, so it names no problem."""
+    digest = hashlib.sha256(json.dumps(astuple(trial)).encode()).hexdigest()[:16]
+    return folder / RUNS / f"{digest}-{attempt}"
+
+
+@dataclass(frozen=True)
+class AgentTrial:
+    """What a harness needs. `earlier` are the folders of the attempts that were interrupted."""
+
+    arm: Arm
+    gate: Gate
+    seed: int
+    run_dir: Path
+    time_limit: float
+    earlier: tuple[Path, ...] = ()
+
+    def run(self) -> Any:
+        """Spend the budget under the arm's harness."""
+        self.gate.note(run=f"{RUNS}/{self.run_dir.name}")
+        if self.arm.harness == BUILT_IN_HARNESS:
+            return self._run_built_in()
+        from nextprobe.tasks import harness
+
+        return harness.run(self)
+
+    def open(self, toolbox: Toolbox) -> Run:
+        """The run, which tells the gate who chose each evaluation."""
+        return Run(
+            make_space(self.gate.x0, self.gate.bounds),
+            budget=self.gate.budget,
+            controller=toolbox,
+            noisy=None,
+            seed=self.seed,
+            stopping=Stopping(None, None, self.gate.credit_latest),
+            history=None,
+            run_dir=self.run_dir,
+        )
+
+    def rounds(self) -> Rounds:
+        """What evaluates the run's points."""
+        return Rounds(self.gate.fun, (), 1, "raise", False)
+
+    def spent(self, total: Usage) -> None:
+        """Record what the model has taken so far, in case the trial is killed."""
+        self.gate.note(**asdict(total))
+
+    def _run_built_in(self) -> Any:
+        from nextprobe.solvers.numeric.agent.runner import Runner
+
+        settings = self.arm.to_agent(fallback=False, replay=self._paid_for())
+        runner = Runner(settings, self.arm.to_model(), self.spent)
+        with closing(self.open(runner)) as run:
+            result = self.rounds().finish(run)
+        if runner.failure and not settings.fallback:
+            self.gate.note(agent_stop=result.agent_stop)
+            raise runner.failure
+        return result
+
+    def _paid_for(self) -> Path | None:
+        """The interrupted attempt with the most replies; they need not be bought again."""
+        counts = {}
+        for folder in self.earlier:
+            with suppress(InputError):  # It may have been stopped before it had a journal.
+                counts[folder] = len(read_run(folder).replies)
+        return max(filter(counts.get, counts), key=counts.__getitem__, default=None)
