@@ -21,8 +21,7 @@ class LocalServer:
     def __init__(
         self,
         target: str,
-        argument: int,
-        *,
+        *arguments: object,
         port: int,
         environment: Mapping[str, str],
         inherit: Sequence[int] = (),
@@ -30,7 +29,7 @@ class LocalServer:
         self.url = f"http://{HOST}:{port}"
         self._log = TemporaryFile()  # noqa: SIM115
         self._child = Child(
-            target, str(argument), environment=environment, inherit=inherit, output=self._log
+            target, *map(str, arguments), environment=environment, inherit=inherit, output=self._log
         )
 
     def __enter__(self) -> Self:

@@ -30,7 +30,7 @@ def run_folder(folder: Path, trial: Trial, attempt: int) -> Path:
 
 @dataclass(frozen=True)
 class AgentTrial:
-    """What a harness needs. `earlier` are the folders of the attempts that were interrupted."""
+    """What a harness needs. `earlier` are the folders of the attempts that were cut short."""
 
     arm: Arm
     gate: Gate
@@ -74,15 +74,18 @@ class AgentTrial:
 
         settings = self.arm.to_agent(fallback=False, replay=self._paid_for())
         runner = Runner(settings, self.arm.to_model(), self.spent)
-        with closing(self.open(runner)) as run:
-            result = self.rounds().finish(run)
+        try:
+            with closing(self.open(runner)) as run:
+                result = self.rounds().finish(run)
+        except (InputError, ConnectionError) as error:
+            raise (runner.failure or error) from None
         if runner.failure and not settings.fallback:
             self.gate.note(agent_stop=result.agent_stop)
             raise runner.failure
         return result
 
     def _paid_for(self) -> Path | None:
-        """The interrupted attempt with the most replies; they need not be bought again."""
+        """The earlier attempt with the most replies; they need not be bought again."""
         counts = {}
         for folder in self.earlier:
             with suppress(InputError):  # It may have been stopped before it had a journal.

@@ -3,7 +3,7 @@
 from collections import deque
 
 from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import INTERRUPTED, Row
+from nextprobe.tasks.spool import INTERRUPTED, OUTAGE, Row
 
 # A Prefect task costs tens of milliseconds, so it should hold a few seconds of work.
 TASK_SECONDS = 3.0
@@ -21,7 +21,7 @@ class Schedule:
     """
 
     def __init__(self, manifest: Manifest, attempts: list[Row], workers: int) -> None:
-        ended = {_trial(row) for row in attempts if row["status"] != INTERRUPTED}
+        ended = {_trial(row) for row in attempts if row["status"] not in (INTERRUPTED, OUTAGE)}
         latest = {_trial(r): r["attempt"] for r in sorted(attempts, key=lambda r: r["attempt"])}
         jobs = [(t, latest.get(t, 0) + 1) for t in manifest.trials() if t not in ended]
         self._agents = {arm.name for arm in manifest.settings.arms if arm.model}

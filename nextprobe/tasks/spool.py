@@ -20,6 +20,7 @@ COMPLETED = "completed"
 ERROR = "error"
 TIMEOUT = "timeout"
 CRASHED = "crashed"
+OUTAGE = "outage"  # An agent's endpoint failed. The next run of the sweep tries again.
 INTERRUPTED = "interrupted"
 
 

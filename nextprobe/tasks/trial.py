@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nextprobe.core.model.errors import Outage, Overflow, Refused
 from nextprobe.core.text import one_line
 from nextprobe.evaluators.features import Instance
 from nextprobe.evaluators.libraries import open_library
@@ -17,7 +18,7 @@ from nextprobe.tasks.agent_trial import AgentTrial, run_folder
 from nextprobe.tasks.arms import find_solver
 from nextprobe.tasks.gate import BudgetSpent, Gate
 from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import COMPLETED, ERROR, Row, Spool, read
+from nextprobe.tasks.spool import COMPLETED, ERROR, OUTAGE, Row, Spool, read
 
 
 def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
@@ -34,6 +35,9 @@ def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
             gate = Gate(instance, spec.budget_factor * problem.x0.size, spool, solver.name)
             run = _agent(manifest, trial, path, gate) or partial(solver.run, gate, seed)
             ending = _solve(run, gate, seed)
+        except (Outage, Refused) as error:
+            ending = {"status": ERROR if isinstance(error, Overflow) else OUTAGE}
+            ending["error"] = one_line(error)
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"

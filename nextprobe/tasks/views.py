@@ -6,7 +6,7 @@ from nextprobe.profiles.report import Context, write_report
 from nextprobe.profiles.results import Results
 from nextprobe.profiles.summary import Summary
 from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.spool import COMPLETED
+from nextprobe.tasks.spool import COMPLETED, OUTAGE
 from nextprobe.tasks.store import Store
 
 
@@ -50,6 +50,8 @@ def cautions(manifest: Manifest, summary: Summary) -> list[str]:
                 f"{arm} failed in {len(failed)} of {len(trials)} trials, first on "
                 f"{first['problem']}: {first['error']}"
             )
+        if lost := (trials["status"] == OUTAGE).sum():
+            notes.append(f"{arm} lost its model in {lost} trials. Run the sweep again to end them.")
         if len(stopped := trials[trials["agent_stop"] != ""]):
             taken = int(trials["by_fallback"].sum())
             share = f"{taken:,} of its {trials['evaluations'].sum():,} evaluations"

@@ -142,7 +142,8 @@ def test_a_timeout_ends_the_program_and_its_children(home):
 def test_an_agent_runs_a_job_and_sees_only_its_description(job, capsys, endpoint):
     (job / "job.toml").write_text(JOB + '[agent]\nmodel = "other"\ndescription = "A wing."')
     flags = "--model", "scripted", "--max-calls", "1", "--reasoning", "low"
-    result = output(capsys, "minimize", "case/job.toml", *flags)
+    with pytest.warns(UserWarning, match="takes over"):
+        result = output(capsys, "minimize", "case/job.toml", *flags)
     assert "limit of 1 model calls was reached. The autopilot chose 5 of 16" in result["message"]
     [request] = endpoint.requests
     assert (request["model"], request["reasoning_effort"]) == ("scripted", "low")

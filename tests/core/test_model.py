@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nextprobe import InputError, Model
 from nextprobe.core.model.client import Client
-from nextprobe.core.model.errors import LimitReached, Outage, Overflow, Refused
+from nextprobe.core.model.errors import LimitReached, Outage, Overflow, Refused, Unreachable
 from nextprobe.core.model.messages import Message, Picture, Reply, ToolCall, ToolSpec, Usage
 from tests.endpoint import KEY, Raw, Turn, call, error, tokens
 
@@ -87,9 +87,10 @@ def test_retry_after_is_honoured(endpoint, monkeypatch):
         (Raw(429), Outage, 3, "HTTP 429"),
         (Raw(500), Outage, 3, "HTTP 500"),
         (Raw(429, headers={"Retry-After": "86400"}), Outage, 1, "HTTP 429"),
-        (Raw(200, "<html>Sign in</html>"), Outage, 1, "no model's reply"),
-        (Raw(200, {"choices": []}), Outage, 1, "no model's reply"),
-        (error(200, "Upstream fell over"), Outage, 1, "Upstream fell over"),
+        (Raw(200, "<html>Sign in</html>"), Unreachable, 1, "no model's reply"),
+        (Raw(200, {"choices": []}), Unreachable, 1, "no model's reply"),
+        (error(200, "Upstream fell over"), Unreachable, 1, "Upstream fell over"),
+        (error(429, "Pay up", code="insufficient_quota"), Refused, 3, "no credit"),
         (error(400, "Unknown parameter"), Refused, 1, "Unknown parameter"),
         (error(400, "Too many", code="context_length_exceeded"), Overflow, 1, "context"),
         (error(400, "This model's maximum context length is 8192"), Overflow, 1, "8192"),

@@ -92,7 +92,7 @@ def test_a_sweep_survives_a_kill_and_an_interrupt_and_ends_in_mlflow(
 
 
 def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
-    nextprobe, sweep_file, home, eventually
+    nextprobe, sweep_file, home, eventually, endpoint
 ):
     port = free_port()
     api = f"http://127.0.0.1:{port}/api"
@@ -113,7 +113,7 @@ def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
 
     try:
         text = SWEEP.replace("beside:solve", "beside:broken").replace("repetitions = 2", "")
-        sweep_file.write_text("trials_per_task = 1" + text)
+        sweep_file.write_text("trials_per_task = 1" + text.replace('"newuoa"', '{model = "scripted"}'))
         eventually(lambda: records("flow_runs") is not None)
         run = nextprobe(
             *("sweep", sweep_file, "--out", "out"),
@@ -131,7 +131,9 @@ def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
     assert "mine failed in 2 of 2 trials, first on BEALE: ValueError: [/bold] no" in errors
     assert "Not logged to MLflow" in errors
     assert "hunter2" not in shown + errors
-    assert len(pd.read_parquet(home / "out/scores.parquet")) == 3
+    scores = pd.read_parquet(home / "out/scores.parquet").set_index("arm")
+    assert (len(scores), scores.at["scripted", "by_agent"]) == (3, 38)
+    assert scores["model_calls"].sum() + 1 == len(endpoint.requests), "and one to check the key"
 
 
 def test_a_misspelled_problem_is_refused_before_any_work(nextprobe, sweep_file, home):

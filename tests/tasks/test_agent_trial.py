@@ -10,6 +10,7 @@ from nextprobe import InputError
 from nextprobe.tasks import planning, settings, spool, tracking, views
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.preflight import check_agents
+from nextprobe.tasks.schedule import Schedule
 from nextprobe.tasks.store import Store
 from nextprobe.tasks.trial import run_trial
 from tests.endpoint import KEY, Raw, Turn, call, error
@@ -83,7 +84,7 @@ def test_no_request_holds_a_name_or_a_clean_value_and_no_file_the_key(
     assert {"scripted", "taylor", "fault", "summary", "stop"} < {s.name for s in trace.data.spans}
 
 
-@pytest.mark.parametrize(("trouble", "status"), [(Turn(), "completed"), (Raw(500), "error")])
+@pytest.mark.parametrize(("trouble", "status"), [(Turn(), "completed"), (Raw(500), "outage")])
 def test_an_arm_has_no_fallback_unless_it_says_so(endpoint, planned, run_here, trouble, status):
     endpoint.script, endpoint.default = [call("poll", allowance=4)], trouble
     [row] = run_here(planned(arms=[AGENT], **SMALL)).summaries()
@@ -110,6 +111,17 @@ def test_an_interrupted_trial_does_not_buy_its_replies_again(
     store.recover()
     [row] = store.trials().query("selected").to_dict("records")
     assert (row["evaluations"], row["model_calls"], len(endpoint.requests)) == (20, 5, 5)
+
+
+def test_a_trial_that_lost_its_model_goes_on_in_the_next_run(endpoint, planned, tmp_path):
+    manifest, store = planned(arms=[AGENT], **SMALL), Store(tmp_path)
+    endpoint.default = search = call("poll", allowance=4)
+    endpoint.script = [error(401, "Revoked"), search, search, error(402, "No credit")]
+    while jobs := Schedule(manifest, store.recover(), 1).next_batch():
+        run_trial(manifest, jobs[0][0], spool.begin(store.spools, *jobs[0], 20))
+    trials = store.trials()
+    assert list(trials["status"]) == ["outage", "outage", "completed"]
+    assert (list(trials["evaluations"]), len(endpoint.answered)) == ([1, 9, 20], 5)
 
 
 def test_a_wrong_model_is_refused_unless_its_arm_is_finished(endpoint, planned, run_here, home):

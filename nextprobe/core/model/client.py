@@ -17,7 +17,7 @@ import openai
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model import chat, responses
-from nextprobe.core.model.errors import LimitReached, ModelError, Outage, Overflow, Refused
+from nextprobe.core.model.errors import LimitReached, ModelError, Outage, Overflow, Refused, Unreachable
 from nextprobe.core.model.messages import Message, Reply, ToolSpec, Usage, guess_tokens
 from nextprobe.core.model.settings import ADDRESS_VARIABLE, Model
 from nextprobe.core.text import tidy
@@ -107,7 +107,7 @@ class Client:
                 raise ValueError
             reply: Reply = form.reply(body)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            kind = Overflow if OVERFLOW.search(text) else Outage
+            kind = Overflow if OVERFLOW.search(text) else Unreachable
             raise kind(f"{self._host} sent no model's reply ({self._quote(text)})") from None
         usage = reply.usage
         if not usage.input_tokens:  # Not reported, and a cap on the cost must still hold.
@@ -120,7 +120,7 @@ class Client:
         if isinstance(error, openai.APITimeoutError):
             return Outage(f"{host} did not answer within the timeout of {model.timeout:g} s")
         if not isinstance(error, openai.APIStatusError):
-            return Outage(f"{host} cannot be reached ({self._quote(error.__cause__ or error)})")
+            return Unreachable(f"{host} cannot be reached ({self._quote(error.__cause__ or error)})")
         status, body = error.status_code, error.body
         said = body.get("message", body) if isinstance(body, dict) else body
         answer = f"HTTP {status}: {self._quote(said)}"
@@ -129,6 +129,8 @@ class Client:
             return Refused(f"{host} refused the key ({answer}); check {source}")
         if status == 413 or (status != 429 and OVERFLOW.search(str(body))):
             return Overflow(f"the conversation does not fit the model's context ({answer})")
+        if error.code == "insufficient_quota":
+            return Refused(f"{host} has no credit for the key ({answer})")
         if status in (408, 409, 429) or status >= 500:
             return Outage(f"{host} is not serving ({answer})")
         return Refused(

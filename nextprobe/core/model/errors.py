@@ -23,7 +23,11 @@ class Overflow(Refused):
 
 
 class Outage(ModelError):
-    """The endpoint cannot be reached, is overloaded, or answers with something else."""
+    """The endpoint is not serving now."""
+
+
+class Unreachable(Outage):
+    """Nothing answers at the address, or something that is no model. The address may be wrong."""
 
 
 class LimitReached(ModelError):

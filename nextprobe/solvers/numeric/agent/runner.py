@@ -1,12 +1,13 @@
 """The built-in harness: ask the model, carry out its calls, and ask again."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.client import Client
-from nextprobe.core.model.errors import LimitReached, ModelError, Overflow, Refused
+from nextprobe.core.model.errors import LimitReached, ModelError, Overflow, Refused, Unreachable
 from nextprobe.core.model.messages import Reply, Usage
 from nextprobe.core.model.settings import Model
 from nextprobe.solvers.numeric.agent import conversation
@@ -71,6 +72,11 @@ class Runner(Toolbox):
                 break
         return True
 
+    def give_up(self, cause: str) -> None:
+        super().give_up(cause)
+        if self.settings.fallback:
+            warnings.warn(f"The autopilot takes over from the agent: {cause}.", stacklevel=2)
+
     def accounts(self) -> dict[str, Any]:
         return asdict(self._usage())
 
@@ -124,9 +130,9 @@ class Runner(Toolbox):
         except LimitReached as error:
             self.give_up(str(error))
         except ModelError as error:
-            if not self._answered and (self._is_wrong_setting(error) or not self.replies):
-                raise error.at_outset("The agent") from None
             self.failure = error
+            if self._is_for_the_user(error):
+                raise error.at_outset("The agent") from None
             self.give_up(str(error))
         else:
             if self._run.store:
@@ -136,9 +142,11 @@ class Runner(Toolbox):
             if self._paid:
                 self._paid(self._usage())
 
-    def _is_wrong_setting(self, error: ModelError) -> bool:
-        """Whether a resumed run should stop for the user to mend it. Its journal loses nothing."""
-        return isinstance(error, Refused) and self._run.store is not None
+    def _is_for_the_user(self, error: ModelError) -> bool:
+        """Whether to raise it: it points at a wrong setting, and raising loses no evaluation."""
+        if not self.replies:
+            return isinstance(error, Refused | Unreachable) or not self.settings.fallback
+        return isinstance(error, Refused) and not self._answered and self._run.store is not None
 
     def _has_news(self) -> bool:
         """Whether there are evaluations that the model has not been told of."""

@@ -15,6 +15,7 @@ from nextprobe.solvers.numeric.agent.catalogue import OFFERED
 from nextprobe.solvers.numeric.store import read_run
 from tests.endpoint import KEY, Endpoint, Raw, Turn, call, error, tokens
 
+pytestmark = pytest.mark.filterwarnings("ignore:The autopilot takes over")
 START = [-1.2, 1.0]
 SEARCH = call("poll", allowance=4)
 
@@ -127,18 +128,26 @@ def test_trouble_is_retried_and_an_outage_ends_in_the_fallback(endpoint, monkeyp
     [
         (Model("scripted", api_key="sk-another-key"), InputError, "refused the key"),
         ("unheard-of", InputError, "'unheard-of'.*does not exist"),
-        ("scripted", ConnectionError, "HTTP 503"),
+        ("scripted", ConnectionError, "no model's reply"),
         (None, InputError, "needs a model"),
         (3, InputError, "must be a name"),
     ],
 )
 def test_a_wrong_key_or_model_costs_no_evaluation(endpoint, counted, tmp_path, model, kind, words):
-    endpoint.default, fun = Raw(503), counted(rosen)
+    endpoint.default, fun = Raw(200, "A web page"), counted(rosen)
     with pytest.raises(kind, match=words):
         run(fun, model, run_dir=tmp_path)
     assert not fun.calls
     endpoint.default = SEARCH
     assert run(run_dir=tmp_path).chosen_by == {"user": 1, "agent": 20}
+
+
+def test_an_outage_from_the_outset_is_announced(endpoint):
+    endpoint.default = Raw(503)
+    with pytest.warns(UserWarning, match="autopilot takes over.*503"):
+        assert run().chosen_by == {"user": 1, "fallback": 20}
+    with pytest.raises(ConnectionError, match="503"):
+        run(agent=Agent(fallback=False))
 
 
 def test_a_key_that_fails_later_falls_back_but_stops_a_resumed_run(endpoint, tmp_path):
