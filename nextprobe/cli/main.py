@@ -6,6 +6,7 @@ import warnings
 from cyclopts import App, CycloptsError, Parameter
 
 from nextprobe import __version__
+from nextprobe.cli.mcp import mcp
 from nextprobe.cli.minimize import minimize
 from nextprobe.cli.show import show
 from nextprobe.cli.sweep import sweep
@@ -20,6 +21,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
+app.command(mcp)
 app.command(minimize)
 app.command(show)
 app.command(sweep)

@@ -1,87 +1,87 @@
-"""The page of one run: its convergence, which tool acted when, and its points."""
+"""The page of one run: its calls beside its convergence, its path, and its points."""
 
 import base64
 import io
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from nextprobe.profiles import run_plots, timeline
 from nextprobe.profiles.page import write_page
-from nextprobe.profiles.plots import colour
+from nextprobe.profiles.plots import STYLE, colour
 
 MOST_ROWS = 1000
 MOST_PANELS = 24
 DRAWABLE = 1e150
 
 
-def write_run_page(path: Path, summary: Mapping[str, Any], frame: pd.DataFrame) -> Path:
-    """`frame` has a row for each evaluation, and a column for each name in summary["x"]."""
-    colours = {tool: colour(k) for k, tool in enumerate(frame["tool"].unique())}
-    names, pictures = list(summary["x"]), {}
-    if not frame["failed"].all():
-        pictures["Convergence"] = _png(_convergence(frame, colours))
-        pictures["Variables"] = _png(_variables(frame, names[:MOST_PANELS], colours))
+@dataclass(frozen=True)
+class RunView:
+    """`summary` is plain data. `frame` has a row for each finished evaluation, a column for each
+    name in summary["x"] and, if the values that were observed are not the true ones, `clean`."""
+
+    summary: dict[str, Any]
+    frame: pd.DataFrame
+    steps: Sequence[timeline.Step]
+    objective: run_plots.Objective | None = None  # Only one that is free to evaluate.
+    rivals: Mapping[str, pd.Series] = field(default_factory=dict)
+
+
+def write_run_page(path: Path, view: RunView) -> Path:
+    """A page that needs no other file, and runs no script."""
+    names, frame = list(view.summary["x"]), view.frame
+    values = frame["clean"] if "clean" in frame else frame["fun"].where(~frame["failed"])
+    best = _finite(values).fillna(math.inf).cummin()
+    stalls = timeline.find_stalls(best, len(names))
+    events = timeline.place(view.steps, frame, best, stalls)
+    tools = [*frame["tool"], *(event.step.tool for event in events if not event.step.remark)]
+    colours = {tool: colour(k) for k, tool in enumerate(dict.fromkeys(tools))}
+    drawn = frame[[*names, "tool", "call"]].assign(value=_drawable(values))
+    moving = [name for name in names if frame[name].nunique() > 1]
+    figures = {}
+    with matplotlib.rc_context(STYLE | {"font.size": 9.5}):
+        if drawn["value"].notna().any():
+            rivals = {name: _drawable(values) for name, values in view.rivals.items()}
+            figures["convergence"] = run_plots.convergence(drawn, colours, events, stalls, rivals)
+            figures["variables"] = run_plots.variables(drawn, names[:MOST_PANELS], colours)
+            if len(moving) == 2:
+                objective = view.objective if moving == names else None
+                figures["path"] = run_plots.path(drawn, moving, colours, objective)
+        pictures = {name: _png(figure) for name, figure in figures.items()}
+    width = max(len(series) for series in (frame, *view.rivals.values())) + 1
     return write_page(
         path,
         "run.html",
-        run=summary,
+        run=view.summary,
         names=names,
         colours=colours,
         pictures=pictures,
+        events=events[-MOST_ROWS:],
+        calls=len(events),
+        stall={"length": timeline.shortest_stall(len(names)), "gain": timeline.LEAST_GAIN},
+        axis={"left": run_plots.LEFT, "unit": (run_plots.RIGHT - run_plots.LEFT) / width},
+        true_contours=bool(view.objective) and moving == names,
+        clean="clean" in frame,
         rows=list(frame.tail(MOST_ROWS).iloc[::-1].to_dict("index").items()),
         total=len(frame),
     )
 
 
-def _convergence(frame: pd.DataFrame, colours: dict[str, str]) -> Figure:
-    figure = Figure(figsize=(10, 4.8), layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=[12, len(colours) + 1])
-    values = frame["fun"].where(~frame["failed"]).clip(-DRAWABLE, DRAWABLE)
-    gaps = values - values.min()
-    floor = max(gaps[gaps > 0].min() / 3, gaps.median() * 1e-18) if gaps.max() else 1.0
-    gaps = gaps.clip(lower=floor)
-    top.scatter(frame.index, gaps, s=12, c=frame["tool"].map(colours).tolist())
-    top.step(frame.index, gaps.cummin().ffill(), where="post", color="#1c2430", label="best so far")
-    if len(failed := frame.index[frame["failed"]]):
-        edge = top.get_xaxis_transform()
-        top.plot(failed, np.full(len(failed), 0.98), "rx", transform=edge, label="failed")
-    top.set(yscale="log", ylabel="value above the lowest")
-    top.legend(loc="lower left")
-    top.grid(alpha=0.3)
-    for level, tool in enumerate(colours):
-        calls = frame[frame["tool"] == tool]
-        stretches = (calls["call"].diff() != 0) | (calls.index.to_series().diff() != 1)
-        spans = [
-            (group.index[0] - 0.5, len(group)) for _, group in calls.groupby(stretches.cumsum())
-        ]
-        bottom.broken_barh(
-            spans, (level - 0.4, 0.8), color=colours[tool], edgecolor="white", lw=0.5
-        )
-    bottom.set_yticks(range(len(colours)), list(colours), parse_math=False)
-    bottom.set(xlabel="evaluation", ylim=(len(colours) - 0.5, -0.5))
-    bottom.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return figure
+def _finite(values: pd.Series) -> pd.Series:
+    return values.where(values.abs() < math.inf)
 
 
-def _variables(frame: pd.DataFrame, names: list[str], colours: dict[str, str]) -> Figure:
-    columns = min(len(names), 3)
-    lines = -(-len(names) // columns)
-    figure = Figure(figsize=(10, 2.3 * lines), layout="constrained")
-    best = frame["fun"].where(~frame["failed"]).idxmin()
-    for place, name in enumerate(names, 1):
-        axes = figure.add_subplot(lines, columns, place)
-        axes.scatter(frame.index, frame[name], s=8, c=frame["tool"].map(colours).tolist())
-        axes.axhline(frame[name][best], color="#1c2430", linewidth=0.8)
-        axes.set_title(name, fontsize=10, parse_math=False)
-    return figure
+def _drawable(values: pd.Series) -> pd.Series:
+    return _finite(values).clip(-DRAWABLE, DRAWABLE)
 
 
 def _png(figure: Figure) -> str:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130)
+    figure.savefig(picture, format="png", dpi=150)
     return base64.b64encode(picture.getvalue()).decode()

@@ -1,4 +1,4 @@
-"""A job for `nextprobe minimize`: a program and its variables, from a TOML file or flags."""
+"""A job for `nextprobe minimize` or `mcp`: a program and its variables, from a TOML file or flags."""
 
 import re
 import shlex
@@ -56,9 +56,8 @@ class Variable(Table):
 
 
 class JobAgent(AgentKeys):
-    """The table [agent]."""
+    """The table [agent]. Over MCP the model is the client's, and none is needed."""
 
-    model: str
     description: str | None = None
 
 
@@ -138,7 +137,7 @@ def read_job(words: list[str], variables: list[str], flags: dict[str, Any]) -> t
     elif not words or not variables:
         raise InputError(
             "Give a job file, or variables and a command: "
-            "nextprobe minimize --var x=1:0:5 -- ./simulate {x}"
+            "--var x=1:0:5 -- ./simulate {x}, or --var x=1:0:5 module:function"
         )
     given = {key: value for key, value in flags.items() if value is not None}
     given |= {key: value.absolute() for key, value in given.items() if isinstance(value, Path)}

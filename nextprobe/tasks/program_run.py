@@ -1,15 +1,20 @@
-"""Minimizing an external program."""
+"""The run of a job, whose objective is an external program or a user's function."""
 
 import hashlib
 import json
 import math
 import sys
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
+from nextprobe.core.model.settings import Model
+from nextprobe.core.types import Array
+from nextprobe.evaluators.function import Function, names_function
 from nextprobe.evaluators.program import Program, ProgramFailed
 from nextprobe.solvers.numeric.history import History
 from nextprobe.solvers.numeric.rounds import Rounds
@@ -25,8 +30,24 @@ MOST_OPENING_FAILURES = 8
 
 def run_job(job: Job, folder: Path) -> Path:
     """Run or resume a job whose paths start from `folder`; return the run's folder."""
-    names, space = list(job.variables), _space(job)
-    program = Program(job.command, names, folder, job.timeout)
+    controller = job.agent.to_agent() if job.agent else job.controller
+    model = job.agent.to_model() if job.agent and job.agent.model else None
+    with open_job(job, folder, controller, model) as (run, rounds, run_dir):
+        rounds.finish(run)
+    return run_dir
+
+
+@contextmanager
+def open_job(
+    job: Job, folder: Path, controller: Any, model: Model | None = None
+) -> Iterator[tuple[Run, Rounds, Path]]:
+    """The job's run, new or resumed, what evaluates its points, and its folder."""
+    names, space, stack = list(job.variables), _space(job), ExitStack()
+    objective: Callable[[Array], float]
+    if names_function(job.command):
+        objective = Function(job.command[0], folder, job.timeout)
+    else:
+        objective = stack.enter_context(closing(Program(job.command, names, folder, job.timeout)))
     earlier = None
     if job.history:
         earlier = read_earlier(folder / job.history.expanduser(), names, job.value_column)
@@ -34,12 +55,12 @@ def run_job(job: Job, folder: Path) -> Path:
     identity = {"names": names, "command": _digest(job.command)}
     usual = home() / "runs" / _digest([identity, space.describe(), str(folder)])
     run_dir = folder / job.run_dir.expanduser() if job.run_dir else usual
-    rounds = Rounds(program, (), job.workers, "skip", None)
+    rounds = Rounds(objective, (), job.workers, "skip", None)
     run = Run(
         space,
         budget=job.budget,
-        controller=job.agent.to_agent() if job.agent else job.controller,
-        model=job.agent.to_model() if job.agent else None,
+        controller=controller,
+        model=model,
         noisy=job.noisy,
         seed=job.seed,
         stopping=Stopping(job.target, job.max_time, lambda _: _is_broken(run.env.history)),
@@ -49,17 +70,16 @@ def run_job(job: Job, folder: Path) -> Path:
     )
     resumed = f", resumed after {run.spent} evaluations" if run.spent else ""
     print(f"Run: {run_dir}{resumed}", file=sys.stderr)
-    with closing(run), closing(program):
-        rounds.finish(run)
+    with closing(run), stack:
+        yield run, rounds, run_dir
     if _is_broken(history := run.env.history):
         # Set aside, so that the mended program starts with a whole budget and no false failures.
         (run_dir / journal.FILE).replace(run_dir / f"broken-{journal.FILE}")
         cause = history.errors[0].partition(": ")[2]
         raise InputError(
             f"The program failed at each of the first {len(history)} points: {cause}. Mend it, or "
-            "let it print nan where it cannot work, and run again."
+            "let it give nan where it cannot work, and run again."
         )
-    return run_dir
 
 
 def _space(job: Job) -> Space:

@@ -4,33 +4,30 @@ import json
 import math
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from nextprobe.core.files import replacing
+from nextprobe.profiles.run_page import RunView
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.engine import Engine
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.result import Status, make_result
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.store import INTERRUPTED, PENDING, read_run
+from nextprobe.tasks import story
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-class RunView(NamedTuple):
-    """`summary` is plain data; `frame` has a row for each finished evaluation."""
-
-    summary: dict[str, Any]
-    frame: pd.DataFrame
-
-    def export(self, path: Path) -> None:
-        """Write the table as CSV, with no text that a spreadsheet would take for a formula."""
-        errors = self.frame["error"].map(lambda e: f"'{e}" if e.startswith(FORMULA_STARTS) else e)
-        with replacing(path) as draft:
-            self.frame.assign(error=errors).to_csv(draft, na_rep="nan")
+def export(view: RunView, path: Path) -> None:
+    """Write the table as CSV, with no text that a spreadsheet would take for a formula."""
+    texts = {
+        name: view.frame[name].map(lambda t: f"'{t}" if t.startswith(FORMULA_STARTS) else t)
+        for name in ("tool", "error")
+    }
+    with replacing(path) as draft:
+        view.frame.assign(**texts).to_csv(draft, na_rep="nan")
 
 
 def view_run(folder: Path) -> RunView:
@@ -65,4 +62,6 @@ def view_run(folder: Path) -> RunView:
         "interrupted": statuses[INTERRUPTED],
         "tools": dict(Counter(frame["tool"])),
     }
-    return RunView(summary, frame)
+    if "agent" in contents.facts:
+        summary |= story.accounts(frame, contents.replies, engine.agent_stop)
+    return RunView(summary, frame, story.tell_steps(frame, contents.steps, contents.replies))

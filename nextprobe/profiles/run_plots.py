@@ -1,0 +1,177 @@
+"""The pictures of one run. `frame` has a row for each evaluation; a failed `value` is NaN."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.interpolate import griddata
+from scipy.spatial import QhullError
+
+from nextprobe.core.types import Array
+from nextprobe.profiles.timeline import Event, Stall
+
+INK, FAINT, STALLED = "#1c2430", "#8a94a1", "#f6e3b4"
+DASHES = ("--", "-.", ":")
+# The share of the convergence picture's width at which its axes begin and end.
+LEFT, RIGHT = 0.15, 0.98
+MOST_NUMBERED_SWITCHES = 16
+GRID, LEVELS = 90, 16
+# The path gets a picture of its own if it takes up less than this share of the whole.
+SMALL_SHARE = 0.25
+
+Colours = Mapping[str, str]
+Objective = Callable[[Array], float]
+
+
+def convergence(
+    frame: pd.DataFrame,
+    colours: Colours,
+    events: Sequence[Event],
+    stalls: Sequence[Stall],
+    rivals: Mapping[str, pd.Series],
+) -> Figure:
+    """The values above, and a lane for each tool below. `rivals` are other solvers' values."""
+    lanes = 0.2 * len(colours) + 0.15
+    height = 4.7 + lanes
+    figure = Figure(figsize=(7, height))
+    margins = {"left": LEFT, "right": RIGHT, "top": 1 - 0.75 / height, "bottom": 0.5 / height}
+    top, bottom = figure.subplots(
+        2, sharex=True, height_ratios=[3.4, lanes], gridspec_kw=margins | {"hspace": 0.05}
+    )
+    _values(top, frame, colours, rivals)
+    _lanes(bottom, frame, colours, events)
+    for k, stall in enumerate(stalls):
+        span = stall.first - 0.5, stall.last + 0.5
+        top.axvspan(*span, color=STALLED, alpha=0.6, lw=0, zorder=0, label=None if k else "stall")
+    switches = [event for event in events if event.switch]
+    for k, event in enumerate(switches):
+        top.axvline(event.first - 0.5, color=INK, lw=0.6, ls=":", label=None if k else "switch")
+    numbered, last = [], -np.inf
+    for event in switches:
+        if event.first - last > len(frame) / MOST_NUMBERED_SWITCHES / 2:
+            numbered.append(event)
+            last = event.first
+    numbers = top.secondary_xaxis("top")
+    numbers.set_xticks(
+        [e.first - 0.5 for e in numbered], [str(e.step.call) for e in numbered], size=8
+    )
+    figure.legend(loc="upper right", ncols=5, frameon=False, fontsize=8.5)
+    return figure
+
+
+def _values(
+    axes: Axes, frame: pd.DataFrame, colours: Colours, rivals: Mapping[str, pd.Series]
+) -> None:
+    everyone = pd.concat([frame["value"], *rivals.values()])
+    lowest = everyone.min()
+    gaps = everyone - lowest
+    floor = max(gaps[gaps > 0].min() / 3, gaps.median() * 1e-18) if gaps.max() else 1.0
+
+    def above(values: pd.Series) -> pd.Series:
+        return (values - lowest).clip(lower=floor)
+
+    own = above(frame["value"])
+    axes.scatter(frame.index, own, s=12, c=frame["tool"].map(colours).tolist(), zorder=3)
+    axes.step(frame.index, own.cummin().ffill(), where="post", color=INK, label="best so far")
+    for k, (name, values) in enumerate(rivals.items()):
+        best, dashes = above(values).cummin().ffill(), DASHES[k % len(DASHES)]
+        axes.step(best.index, best, dashes, where="post", color=FAINT, lw=1.1, label=name)
+    if len(failed := frame.index[frame["value"].isna()]):
+        edge = axes.get_xaxis_transform()
+        axes.plot(failed, np.full(len(failed), 0.98), "rx", transform=edge, label="failed")
+    axes.set(yscale="log", ylabel="value above the lowest")
+    axes.set_xlim(0, max(len(values) for values in (frame, *rivals.values())) + 1)
+    axes.grid(axis="y", alpha=0.3)
+
+
+def _lanes(axes: Axes, frame: pd.DataFrame, colours: Colours, events: Sequence[Event]) -> None:
+    for level, tool in enumerate(colours):
+        own = frame[frame["tool"] == tool]
+        stretches = (own["call"].diff() != 0) | (own.index.to_series().diff() != 1)
+        spans = [(group.index[0] - 0.5, len(group)) for _, group in own.groupby(stretches.cumsum())]
+        axes.broken_barh(spans, (level - 0.4, 0.8), color=colours[tool], edgecolor="white", lw=0.5)
+        free = [e.last + 0.5 for e in events if e.step.tool == tool and not e.spent]
+        axes.plot(free, [level] * len(free), "d", color=colours[tool], ms=4, clip_on=False)
+    axes.set_yticks(range(len(colours)), list(colours), size=8.5)
+    axes.set(xlabel="evaluation", ylim=(len(colours) - 0.5, -0.5))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def variables(frame: pd.DataFrame, names: Sequence[str], colours: Colours) -> Figure:
+    """Each variable by evaluation, with a line at its best value."""
+    columns = min(len(names), 3)
+    lines = -(-len(names) // columns)
+    figure = Figure(figsize=(10, 2.3 * lines), layout="constrained")
+    best = frame["value"].idxmin()
+    for place, name in enumerate(names, 1):
+        axes = figure.add_subplot(lines, columns, place)
+        axes.scatter(frame.index, frame[name], s=8, c=frame["tool"].map(colours).tolist())
+        axes.axhline(frame[name][best], color=INK, linewidth=0.8)
+        axes.set_title(name, fontsize=10)
+    return figure
+
+
+def path(
+    frame: pd.DataFrame, names: Sequence[str], colours: Colours, objective: Objective | None
+) -> Figure:
+    """The evaluations in the plane of two variables, on the objective's contours; with no
+    objective, on contours interpolated between them."""
+    points, values = frame[list(names)].to_numpy(), frame["value"]
+    records = points[values < values.cummin().ffill().shift().fillna(np.inf)]
+    views = {"All evaluations": _window(points)}
+    if np.prod(np.ptp(records, axis=0) / np.ptp(views["All evaluations"], axis=0)) < SMALL_SHARE:
+        views["Around the path"] = _window(records, np.ptp(points, axis=0))
+    figure = Figure(figsize=(10, 5 if len(views) > 1 else 6), layout="constrained")
+    good = values.notna().to_numpy()
+    for place, (title, window) in enumerate(views.items(), 1):
+        axes = figure.add_subplot(1, len(views), place)
+        grid = np.stack(np.meshgrid(*np.linspace(window[0], window[1], GRID).T), axis=-1)
+        if objective:
+            heights = np.apply_along_axis(objective, -1, grid)
+        else:
+            heights = _interpolated(points[good], values[good].rank().to_numpy(), grid)
+        _contours(axes, grid, heights)
+        tints = frame["tool"][good].map(colours).tolist()
+        across, up = points[good].T
+        axes.scatter(across, up, s=18, c=tints, edgecolors="white", lw=0.4, zorder=3)
+        axes.plot(*records.T, color=INK, lw=1.1, label="path of the best point")
+        if not good.all():
+            axes.plot(*points[~good].T, "rx", ms=5, label="failed")
+        axes.plot(*points[0], "s", color=INK, mfc="white", ms=7, zorder=4, label="first")
+        axes.plot(*records[-1], "*", color=INK, mfc="gold", ms=14, zorder=4, label="best")
+        axes.set(xlim=window[:, 0], ylim=window[:, 1], xlabel=names[0], ylabel=names[1])
+        axes.set_title(title, fontsize=10)
+    handles = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*handles, loc="outside upper right", ncols=4, frameon=False, fontsize=9)
+    return figure
+
+
+def _window(points: Array, whole: Array | float = 0.0) -> Array:
+    """Opposite corners of a box around the points, which is never flat."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    size = np.where(high > low, high - low, 0.1 * whole)
+    margin = 0.12 * np.maximum(size, 1e-9 * np.abs(high) + 1e-100)
+    return np.array([low - margin, high + margin])
+
+
+def _interpolated(points: Array, heights: Array, grid: Array) -> Array:
+    """Linear between the points, and NaN beyond them or if they all lie on a line."""
+    with suppress(QhullError), np.errstate(all="ignore"):
+        return np.asarray(griddata(points, heights, grid, rescale=True))
+    return np.full(grid.shape[:2], np.nan)
+
+
+def _contours(axes: Axes, grid: Array, heights: Array) -> None:
+    """Levels at quantiles give each band the same area, whatever the range of the values."""
+    known = np.ma.masked_invalid(heights)
+    if not known.count():
+        return
+    levels = np.unique(np.quantile(known.compressed(), np.linspace(0, 1, LEVELS + 1) ** 1.5))
+    if len(levels) > 1:
+        shades = [str(shade) for shade in np.linspace(1, 0.7, len(levels) - 1)]
+        axes.contourf(grid[..., 0], grid[..., 1], known, levels, colors=shades)
+        axes.contour(grid[..., 0], grid[..., 1], known, levels, colors=FAINT, linewidths=0.4)

@@ -1,0 +1,1 @@
+"""The agent in an outside harness: the tools over MCP, and the programs that a sweep starts."""

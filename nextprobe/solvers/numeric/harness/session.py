@@ -1,0 +1,125 @@
+"""A run under an outside harness, held to the same limits as the built-in one."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nextprobe.core.model.errors import LimitReached, ModelError, Outage
+from nextprobe.core.model.messages import Reply, Usage
+from nextprobe.core.model.settings import Model
+from nextprobe.core.process import Child
+from nextprobe.solvers.numeric.agent.record import Kind
+from nextprobe.solvers.numeric.agent.settings import Agent
+from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.numeric.agent.wording import say
+from nextprobe.solvers.numeric.harness.launch import Room
+from nextprobe.solvers.numeric.harness.loopback import listening
+from nextprobe.solvers.numeric.harness.program import Commands, Program, Setting
+from nextprobe.solvers.numeric.harness.relay import Relay
+from nextprobe.solvers.numeric.harness.server import ToolServer
+from nextprobe.solvers.numeric.harness.wording import tell
+from nextprobe.solvers.numeric.rounds import Rounds
+
+
+class Session(Toolbox):
+    """The controller of a new run. `paid` sees the total usage after each reply."""
+
+    def __init__(
+        self, settings: Agent, model: Model, seconds: float, paid: Callable[[Usage], None]
+    ) -> None:
+        super().__init__(settings)
+        self.replies: list[Reply] = []
+        self.failure: ModelError | None = None  # Of the program or the endpoint, if it stands.
+        self._model, self._paid = model, paid
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+
+    def drive(self, program: Program, executable: Path, rounds: Rounds) -> None:
+        """Let the program call tools until the run has ended, or give it up."""
+        tools = ToolServer(self, self._run, rounds, briefed=True, late=self._is_late)
+        relay = Relay(program, self._model, tools.desk, self)
+        with TemporaryDirectory() as folder, listening(tools, relay, program.path) as urls:
+            room = Room(Path(folder))
+            setting = Setting(executable, room.home, self._model, self.instructions(), *urls)
+            commands = program.configure(setting)
+            try:
+                self._converse(program.title, str(executable), commands, room, tools)
+            except ModelError as error:
+                self.failure = self.failure if isinstance(error, LimitReached) else error
+                self.give_up(str(self.failure or error))
+
+    def admit(self) -> None:
+        """Refuse a model call that the limits do not allow."""
+        settings, spent = self.settings, self._usage()
+        self._note_undelivered()
+        if self._bad_turns() >= settings.max_bad_turns:
+            raise LimitReached(f"its last {settings.max_bad_turns} replies were of no use")
+        if settings.max_calls is not None and spent.model_calls >= settings.max_calls:
+            raise LimitReached(f"the limit of {settings.max_calls} model calls was reached")
+        if settings.max_cost is not None and spent.cost >= settings.max_cost:
+            raise LimitReached(f"the cost limit of {settings.max_cost:g} was reached")
+
+    def replied(self, reply: Reply) -> None:
+        """Make a reply safe."""
+        if self._run.store:
+            self._run.store.replied(reply)
+        self.replies.append(reply)
+        self.reply, self.failure = len(self.replies), None
+        self._paid(self._usage())
+
+    def failed(self, error: ModelError, hopeless: bool) -> None:
+        """Keep the cause, in case the harness gives up."""
+        self.failure = error
+        if hopeless:
+            raise error
+
+    def accounts(self) -> dict[str, Any]:
+        return asdict(self._usage())
+
+    def _converse(
+        self, title: str, executable: str, commands: Commands, room: Room, tools: ToolServer
+    ) -> None:
+        """A program ends when its model calls no tool. It is started again with a correction."""
+        arguments, prompt = commands.begin, self.task()
+        while not self.finished:
+            before = self.reply
+            child = room.start([executable, *arguments], commands.environment, prompt)
+            try:
+                tools.desk.attend(until=partial(self._is_over, child))
+            finally:
+                child.kill()
+            if self.finished:
+                return
+            if self._is_late():
+                cause = f"the time limit of {self._seconds:g} s was reached"
+                raise LimitReached(cause) if self.reply else self.failure or Outage(cause)
+            if child.process.returncode or self.reply == before:
+                cause = f"{title} ended with {child.ending()} ({room.last_words()})"
+                raise self.failure or ModelError(cause)
+            arguments, prompt = commands.resume, say("no_call", remaining=self._env.remaining)
+            self.add(Kind.FAULT, prompt)
+            self.admit()
+
+    def _note_undelivered(self) -> None:
+        """A harness itself answers a call of an unknown tool, or one with broken arguments."""
+        if self.reply and all(step.reply != self.reply for step in self.steps[-1:]):
+            for call in self.replies[-1].calls:
+                self.add(Kind.FAULT, tell("undelivered"), call.name, call.arguments)
+
+    def _bad_turns(self) -> int:
+        """A reply with no step is the harness's own business, such as a summary."""
+        good = (s for s in reversed(self.steps) if s.kind == Kind.CALL and not self.is_bad(s))
+        useful = next((step.reply for step in good), 0)
+        return len({step.reply for step in self.steps if step.reply > useful})
+
+    def _is_over(self, child: Child) -> bool:
+        return self.finished or self._is_late() or child.ending() is not None
+
+    def _is_late(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def _usage(self) -> Usage:
+        return Usage.total(reply.usage for reply in self.replies)
