@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 from scipy.interpolate import griddata
 from scipy.spatial import QhullError
 
@@ -84,6 +84,9 @@ def _values(
         edge = axes.get_xaxis_transform()
         axes.plot(failed, np.full(len(failed), 0.98), "rx", transform=edge, label="failed")
     axes.set(yscale="log", ylabel="value above the lowest")
+    # The usual labels are TeX, which is switched off so that users' names stay text.
+    axes.yaxis.set_major_formatter("{x:.3g}")
+    axes.yaxis.set_minor_formatter(LogFormatter())
     axes.set_xlim(0, max(len(values) for values in (frame, *rivals.values())) + 1)
     axes.grid(axis="y", alpha=0.3)
 
@@ -94,7 +97,8 @@ def _lanes(axes: Axes, frame: pd.DataFrame, colours: Colours, events: Sequence[E
         stretches = (own["call"].diff() != 0) | (own.index.to_series().diff() != 1)
         spans = [(group.index[0] - 0.5, len(group)) for _, group in own.groupby(stretches.cumsum())]
         axes.broken_barh(spans, (level - 0.4, 0.8), color=colours[tool], edgecolor="white", lw=0.5)
-        free = [e.last + 0.5 for e in events if e.step.tool == tool and not e.spent]
+        calls = [e for e in events if e.step.tool == tool and not e.step.remark]
+        free = [event.last + 0.5 for event in calls if not event.spent]
         axes.plot(free, [level] * len(free), "d", color=colours[tool], ms=4, clip_on=False)
     axes.set_yticks(range(len(colours)), list(colours), size=8.5)
     axes.set(xlabel="evaluation", ylim=(len(colours) - 0.5, -0.5))

@@ -1,4 +1,4 @@
-"""A run as a sequence of calls: where each fell, where progress stalled, where the search turned."""
+"""A run as a sequence of calls: where each fell, and where the search stalled or turned."""
 
 import math
 from collections.abc import Mapping, Sequence

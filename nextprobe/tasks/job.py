@@ -1,4 +1,4 @@
-"""A job for `nextprobe minimize` or `mcp`: a program and its variables, from a TOML file or flags."""
+"""A job for `minimize` or `mcp`: an objective and its variables, from a TOML file or flags."""
 
 import re
 import shlex

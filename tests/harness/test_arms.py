@@ -58,7 +58,7 @@ def offered(request):
 @pytest.mark.parametrize("model", ["scripted", "gpt-5.6-terra"])
 def test_a_run_completes_through_bad_turns_and_leaks_nothing(harness, trial, streams, model):
     look = Turn([("situation", {}), ("poll", {"allowance": 4})], text=f"Looking. {KEY}")
-    streams.script = [look, Turn(text="Done."), call("taylor", allowance=-1), error(500, "busy")]
+    streams.script = [look, Turn(text="Done."), call("taylor", allowance=-1), error(429, "busy")]
     streams.script += [call("!shell", command="true"), call("autopilot", allowance=5)]
     prompt = 'Search "well" \\ {{ né }} 🙂\nand on.'
     row = trial(harness, model=model, prices=[1, 2, 0], prompt=prompt, reasoning="medium")
@@ -154,7 +154,8 @@ def test_the_program_has_an_empty_room_and_no_key_and_is_ended_with_its_children
         "import json, os, subprocess, sys\n"
         "if '--version' in sys.argv: sys.exit()\n"
         "child = subprocess.Popen(['sleep', '600']).pid\n"
-        f"json.dump([dict(os.environ), os.getcwd(), os.listdir(), child], open({str(seen)!r}, 'w'))\n"
+        "facts = dict(os.environ), os.getcwd(), os.listdir(), child\n"
+        f"json.dump(facts, open({str(seen)!r}, 'w'))\n"
         "sys.exit('unknown option')"
     )
     monkeypatch.setenv("MY_SETTING", "private")

@@ -1,0 +1,121 @@
+"""The agent against a real model that runs anywhere: SmolLM2-360M-Instruct under llama.cpp.
+
+    python benchmarks/local_model/run.py [minimize | sweep | tokens]
+
+It needs `llama-server` on the PATH, and `pip install gguf huggingface_hub`. The first call
+downloads 720 MB. The model shows that the protocol works; it is too weak to show anything else.
+"""
+
+import argparse
+import itertools
+import os
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+from convert import convert
+from huggingface_hub import snapshot_download
+from scipy.optimize import rosen
+
+import nextprobe
+from nextprobe.cli.main import main as command
+from nextprobe.core.files import home, replacing
+from nextprobe.flows.local import HOST, LocalServer
+
+HERE = Path(__file__).resolve().parent
+REPOSITORY, NAME, CONTEXT = "HuggingFaceTB/SmolLM2-360M-Instruct", "smollm2-360m", 4096
+
+
+# A model this small mostly writes prose unless the server makes it call a tool.
+EXTRA = {"tool_choice": "required", "parallel_tool_calls": False, "seed": 0}
+SWEEP = f"""
+name = "local model"
+time_limit = 3600
+model_concurrency = 1
+[problems]
+names = ["ROSENBR", "BEALE"]
+budget_factor = 20
+[[arms]]
+name = "autopilot"
+[[arms]]
+model = "{NAME}"
+context = {CONTEXT}
+max_output = 100
+max_calls = 20
+extra = {{ tool_choice = "required", parallel_tool_calls = false, seed = 0 }}
+"""
+
+
+def minimize(url: str) -> None:
+    """One run, with every tool on offer."""
+    folder = tempfile.mkdtemp(prefix="run-", dir=home())
+    model = nextprobe.Model(NAME, context=CONTEXT, max_output=100, extra=EXTRA)
+    result = nextprobe.minimize(
+        rosen, [-1.2, 1], budget=60, controller="agent", model=model, run_dir=folder, seed=0
+    )
+    for field in ("fun", "message", "chosen_by", "model_calls", "input_tokens", "cached_tokens"):
+        print(f"{field}: {result[field]}")
+    print(f"See the calls with: nextprobe show {folder}")
+
+
+def sweep(url: str) -> None:
+    """Two problems, the agent against the autopilot, into the report and MLflow."""
+    (home() / "local.toml").write_text(SWEEP)
+    sys.exit(command(["sweep", str(home() / "local.toml")]))
+
+
+def tokens(url: str) -> None:
+    """A scripted model calls a tool every 15 of 250 evaluations; the real one's server counts."""
+    sys.path.append(str(HERE.parents[1]))
+    from tests.endpoint import KEY, Endpoint, call
+
+    with Endpoint() as endpoint:
+        methods = itertools.cycle(["quasi_newton", "poll", "cma_es"])
+        endpoint.default = lambda _: call(next(methods), allowance=15)
+        model = nextprobe.Model("scripted", base_url=endpoint.url, api_key=KEY)
+        nextprobe.minimize(rosen, np.zeros(5), budget=250, controller="agent", model=model, seed=0)
+    counts = []
+    with httpx.Client(base_url=url, trust_env=False) as server:
+        for request in endpoint.requests:
+            text = server.post("/apply-template", json=request).json()["prompt"]
+            counts.append(len(server.post("/tokenize", json={"content": text}).json()["tokens"]))
+    print(
+        f"{len(counts)} requests of {counts[0]:,} to {counts[-1]:,} tokens: {sum(counts):,} in all"
+    )
+
+
+@contextmanager
+def serving() -> Iterator[str]:
+    """The address of the model's server, which ends with the block."""
+    if not shutil.which("llama-server"):
+        sys.exit("There is no llama-server on the PATH; install llama.cpp.")
+    weights = home() / f"{NAME}.gguf"
+    if not weights.exists():
+        source = snapshot_download(REPOSITORY, allow_patterns=["*.json", "model.safetensors"])
+        home().mkdir(parents=True, exist_ok=True)
+        with replacing(weights) as draft:
+            convert(Path(source), draft)
+    with socket.create_server((HOST, 0)) as probe:
+        port = probe.getsockname()[1]
+    options = ["--model", weights, "--ctx-size", CONTEXT, "--parallel", 1, "--host", HOST]
+    options += ["--port", port, "--jinja", "--chat-template-file", HERE / "chat.jinja"]
+    words = "nextprobe.core.process:become", ".", "llama-server", *options
+    with LocalServer(*words, port=port, environment={}) as server:
+        server.wait_until_ready("/health")
+        yield server.url
+
+
+if __name__ == "__main__":
+    actions = {action.__name__: action for action in (minimize, sweep, tokens)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", nargs="?", choices=actions, default="minimize")
+    action = actions[parser.parse_args().action]
+    with serving() as address:
+        os.environ.update(OPENAI_BASE_URL=f"{address}/v1", OPENAI_API_KEY="none")
+        action(address)
