@@ -29,7 +29,8 @@ class Autopilot:
         idle = not any(call.spent for call in run.calls[-MOST_IDLE_CALLS:])
         if last.reason == Reason.NUMERICAL or (idle and len(run.calls) >= MOST_IDLE_CALLS):
             allowance = settings.fallback_allowance * run.look("situation")["variables"]
-            return Call("poll", PollArguments(allowance=allowance, radius=1.0))
+            stuck = not last.spent and last.reason != Reason.NUMERICAL
+            return Call("poll", PollArguments(allowance=allowance, radius=1.0 if stuck else None))
         if last.tool == "rebuild" and last.after < last.before:
             return Call("taylor", TaylorArguments(reset=True))
         if last.tool == "rebuild" or _has_no_foothold(run):
