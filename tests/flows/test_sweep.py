@@ -113,7 +113,9 @@ def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
 
     try:
         text = SWEEP.replace("beside:solve", "beside:broken").replace("repetitions = 2", "")
-        sweep_file.write_text("trials_per_task = 1" + text.replace('"newuoa"', '{model = "scripted"}'))
+        sweep_file.write_text(
+            "trials_per_task = 1" + text.replace('"newuoa"', '{model = "scripted"}')
+        )
         eventually(lambda: records("flow_runs") is not None)
         run = nextprobe(
             *("sweep", sweep_file, "--out", "out"),

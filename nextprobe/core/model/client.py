@@ -17,7 +17,14 @@ import openai
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model import chat, responses
-from nextprobe.core.model.errors import LimitReached, ModelError, Outage, Overflow, Refused, Unreachable
+from nextprobe.core.model.errors import (
+    LimitReached,
+    ModelError,
+    Outage,
+    Overflow,
+    Refused,
+    Unreachable,
+)
 from nextprobe.core.model.messages import Message, Reply, ToolSpec, Usage, guess_tokens
 from nextprobe.core.model.settings import ADDRESS_VARIABLE, Model
 from nextprobe.core.text import tidy
@@ -120,7 +127,9 @@ class Client:
         if isinstance(error, openai.APITimeoutError):
             return Outage(f"{host} did not answer within the timeout of {model.timeout:g} s")
         if not isinstance(error, openai.APIStatusError):
-            return Unreachable(f"{host} cannot be reached ({self._quote(error.__cause__ or error)})")
+            return Unreachable(
+                f"{host} cannot be reached ({self._quote(error.__cause__ or error)})"
+            )
         status, body = error.status_code, error.body
         said = body.get("message", body) if isinstance(body, dict) else body
         answer = f"HTTP {status}: {self._quote(said)}"
