@@ -167,7 +167,7 @@ def test_an_objective_may_change_its_argument():
         ({"max_time": -1}, "max_time"),
         ({"seed": -1}, "seed"),
         ({"callback": 3}, "callback"),
-        ({"model": "any"}, "language model"),
+        ({"model": "any"}, "Only the agent uses a model"),
         ({"history": ([[0, 0]], [1, 2])}, "1 points but 2 values"),
         ({"history": ([[0, 0, 0]], [1])}, "needs 2 numbers"),
     ],
