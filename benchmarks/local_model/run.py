@@ -105,6 +105,8 @@ def serving() -> Iterator[str]:
         port = probe.getsockname()[1]
     options = ["--model", weights, "--ctx-size", CONTEXT, "--parallel", 1, "--host", HOST]
     options += ["--port", port, "--jinja", "--chat-template-file", HERE / "chat.jinja"]
+    # Its threads spin while they wait for each other, which is very slow if a core is busy.
+    options += ["--threads", max((os.cpu_count() or 1) // 2, 1)]
     words = "nextprobe.core.process:become", ".", "llama-server", *options
     with LocalServer(*words, port=port, environment={}) as server:
         server.wait_until_ready("/health")
