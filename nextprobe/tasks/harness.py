@@ -48,7 +48,7 @@ def check(arm: Arm) -> None:
     program, model = PROGRAMS[arm.harness], _model(arm)
     executable = _executable(program)
     settings = replace(arm.to_agent(), max_calls=1, max_cost=None, fallback=False)
-    session = Session(settings, model, model.timeout + START_SECONDS, lambda _: None)
+    session = Session(settings, model, model.timeout + START_SECONDS)
     run = Run(
         make_space([1.0], None),
         budget=2,

@@ -120,12 +120,12 @@ def test_a_missing_key_is_named(monkeypatch):
 
 
 def test_the_cap_on_cost_counts_earlier_sittings(endpoint):
-    earlier = Usage(1, 0, 0, 30, math.nan)
-    client = Client(Model("scripted", prices=(0, 1e6)), max_cost=60, spent=earlier)
+    client = Client(Model("scripted", prices=(0, 1e6)), max_cost=60)
+    client.meter.count(Usage(1, 0, 0, 30, math.nan))
     client.complete(HELLO), client.complete(HELLO)
     with pytest.raises(LimitReached, match="60"):
         client.complete(HELLO)
-    assert (client.spent.cost, len(endpoint.requests)) == (70, 2)
+    assert (client.meter.spent.cost, len(endpoint.requests)) == (70, 2)
     with pytest.raises(InputError, match="prices"):
         Client(Model("scripted"), max_cost=1)
 

@@ -72,7 +72,7 @@ def converse(harness):
     while True:
         memory.write_text(json.dumps(turns))
         status, text = post(harness.model_url, harness.request(tools, turns))
-        if status != 200:
+        if status >= 500:  # Like Codex, it gives up at a 429.
             status, text = post(harness.model_url, harness.request(tools, turns))
         if status != 200:
             sys.exit(f"HTTP {status}")

@@ -45,7 +45,8 @@ class Streams(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        key = self.headers["x-api-key"] or self.headers["Authorization"].removeprefix("Bearer ")
+        [key] = [*self.headers.get_all("x-api-key", ()), *self.headers.get_all("Authorization", ())]
+        key = key.removeprefix("Bearer ")
         answer = self.server.respond(self.path.partition("?")[0], key, request)
         body = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
         with suppress(ConnectionError):

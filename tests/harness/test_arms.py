@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -114,6 +115,22 @@ def test_an_outage_fails_the_trial_and_keeps_what_it_spent(harness, trial, strea
     row = trial(harness)
     assert (row["status"], row["evaluations"], row["input_tokens"]) == ("outage", 4, INPUT)
     assert "HTTP 500: down" in row["error"]
+    assert len(streams.requests) == 1 + 2, "one retry, and none by the program on top of it"
+
+
+def test_retry_after_is_honoured_and_a_broken_stream_is_asked_for_again(harness, trial, streams):
+    times = []
+
+    def timed(answer):
+        return lambda _: times.append(time.monotonic()) or answer
+
+    broken = Raw(200, ": nothing\n\n", {"Content-Type": "text/event-stream"})
+    streams.script = [timed(Raw(429, headers={"Retry-After": "1"})), timed(broken)]
+    streams.default = call("autopilot")
+    row = trial(harness)
+    assert (row["status"], row["evaluations"], row["model_calls"]) == ("completed", 24, 1)
+    assert len(streams.requests) == 3
+    assert times[1] - times[0] > 0.9
 
 
 def test_the_time_limit_ends_a_program_that_waits(harness, trial, streams, monkeypatch):

@@ -1,98 +1,41 @@
-"""Calling a model: the caps, the request, and what became of it.
-
-The openai package alone retries. It backs off, and honours a Retry-After of up to two minutes.
-"""
+"""Calling a model: a conversation goes out, and a reply comes back."""
 
 import json
-import math
 import re
-import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 
-from nextprobe.core.errors import InputError
-from nextprobe.core.model import chat, responses
-from nextprobe.core.model.errors import (
-    LimitReached,
-    ModelError,
-    Outage,
-    Overflow,
-    Refused,
-    Unreachable,
-)
-from nextprobe.core.model.messages import Message, Reply, ToolSpec, Usage, guess_tokens
-from nextprobe.core.model.settings import ADDRESS_VARIABLE, Model
-from nextprobe.core.text import tidy
-
-CONNECT_SECONDS = 10.0
-LONGEST_QUOTE = 240
-# Providers agree on no code for it.
-OVERFLOW = re.compile(
-    r"context[ _](length|size|window|limit)|(prompt|input) (is )?too long|input token count"
-    r"|reduce the length|range of input length|maximum (prompt|model) length",
-    re.IGNORECASE,
-)
+from nextprobe.core.model import chat, responses, transport
+from nextprobe.core.model.messages import Message, Reply, ToolSpec
+from nextprobe.core.model.meter import Meter
+from nextprobe.core.model.settings import Model
 
 
 class Client:
-    """Threads may share it. `spent` is what earlier sittings took, and counts against the caps."""
+    """Threads may share it. Count on its `meter` what earlier sittings took."""
 
     def __init__(
-        self,
-        model: Model,
-        max_calls: int | None = None,
-        max_cost: float | None = None,
-        spent: Usage | None = None,
+        self, model: Model, max_calls: int | None = None, max_cost: float | None = None
     ) -> None:
-        if max_cost is not None and model.prices is None:
-            raise InputError("max_cost needs the model's prices, as in prices=(0.25, 2.0).")
-        self.model, self._max_calls, self._max_cost = model, max_calls, max_cost
-        self.spent, self._under_way = Usage(), 0
-        self._lock = threading.Lock()
-        self.count(spent or Usage())
-        self._api = openai.OpenAI(
-            api_key=model.key() or "none",
-            base_url=model.address(),
-            timeout=openai.Timeout(model.timeout, connect=min(model.timeout, CONNECT_SECONDS)),
-            max_retries=int(model.retries),
-        )
+        self.model, self.meter = model, Meter(model, max_calls, max_cost)
+        self._api = openai.OpenAI(**transport.options(model))
 
     def complete(
         self, conversation: Sequence[Message | Reply], tools: Sequence[ToolSpec] = ()
     ) -> Reply:
         """The model's next turn, or a ModelError."""
-        with self._lock:
-            self._check_caps()
-            self._under_way += 1
-        try:
+        with self.meter.call():
             reply = self._exchange(conversation, tools)
-            self.count(reply.usage)
-        finally:
-            with self._lock:
-                self._under_way -= 1
+            self.meter.count(reply.usage)
         return reply
-
-    def count(self, usage: Usage) -> None:
-        """Add to what is spent. Calls that had no prices are priced at the present ones."""
-        priced = self.model.price(usage) if math.isnan(usage.cost) else usage
-        with self._lock:
-            self.spent = Usage.total([self.spent, priced])
 
     def close(self) -> None:
         """Close the connections."""
         self._api.close()
-
-    def _check_caps(self) -> None:
-        calls, cost = self._max_calls, self._max_cost
-        if calls is not None and self.spent.model_calls + self._under_way >= calls:
-            raise LimitReached(f"the limit of {calls} model calls was reached")
-        if cost is not None and self.spent.cost >= cost:
-            raise LimitReached(f"the cost limit of {cost:g} was reached")
 
     def _exchange(
         self, conversation: Sequence[Message | Reply], tools: Sequence[ToolSpec]
@@ -107,52 +50,15 @@ class Client:
             # As text, because providers depart from the package's types.
             text = self._api.post(form.PATH, body=request, cast_to=str)
         except openai.APIError as error:
-            raise self._failure(error) from None  # Its text may hold the key.
+            raise transport.failure(error, model) from None
         try:
             body = _clean(json.loads(model.mask(text)))
             if body.get("error"):
                 raise ValueError
             reply: Reply = form.reply(body)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            kind = Overflow if OVERFLOW.search(text) else Unreachable
-            raise kind(f"{self._host} sent no model's reply ({self._quote(text)})") from None
-        usage = reply.usage
-        if not usage.input_tokens:  # Not reported, and a cap on the cost must still hold.
-            usage = Usage(1, guess_tokens(json.dumps(request)), 0, guess_tokens(text))
-        usage = model.price(usage)
-        return replace(reply, usage=usage, model=model.id, began=began, ended=time.time())
-
-    def _failure(self, error: openai.APIError) -> ModelError:
-        model, host = self.model, self._host
-        if isinstance(error, openai.APITimeoutError):
-            return Outage(f"{host} did not answer within the timeout of {model.timeout:g} s")
-        if not isinstance(error, openai.APIStatusError):
-            return Unreachable(
-                f"{host} cannot be reached ({self._quote(error.__cause__ or error)})"
-            )
-        status, body = error.status_code, error.body
-        said = body.get("message", body) if isinstance(body, dict) else body
-        answer = f"HTTP {status}: {self._quote(said)}"
-        if status in (401, 403):
-            source = "api_key" if model.api_key else model.api_key_env
-            return Refused(f"{host} refused the key ({answer}); check {source}")
-        if status == 413 or (status != 429 and OVERFLOW.search(str(body))):
-            return Overflow(f"the conversation does not fit the model's context ({answer})")
-        if error.code == "insufficient_quota":
-            return Refused(f"{host} has no credit for the key ({answer})")
-        if status in (408, 409, 429) or status >= 500:
-            return Outage(f"{host} is not serving ({answer})")
-        return Refused(
-            f"{host} refused the request for {model.id!r} ({answer}); check the model's name and "
-            f"settings, and base_url or {ADDRESS_VARIABLE}"
-        )
-
-    @property
-    def _host(self) -> str:
-        return urlsplit(self.model.address()).netloc
-
-    def _quote(self, said: object) -> str:
-        return tidy(self.model.mask(str(said)))[:LONGEST_QUOTE].rstrip(".")
+        except transport.UNREADABLE:
+            raise transport.no_reply(text, model) from None
+        return transport.stamped(reply, model, json.dumps(request), text, began)
 
 
 def check(model: Model, tools: Sequence[ToolSpec] = ()) -> None:

@@ -22,7 +22,7 @@ class Step:
     kind: str
     tool: str
     arguments: str  # As the model wrote them.
-    reply: int  # The latest reply of the built-in runner's model; 0 under another harness.
+    reply: int  # The model's latest reply; 0 under `nextprobe mcp`, which sees none.
     before: int
     after: int
     call: int  # The number that the next call of a search tool had when the step began.

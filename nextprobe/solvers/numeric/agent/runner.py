@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.client import Client
@@ -29,30 +28,24 @@ SUMMARIES = ((RECALLED_SEARCHES, 2000), (0, 200))
 
 
 class Runner(Toolbox):
-    """Its whole state is the replies and the steps, so a resumed run needs nothing else.
-
-    `paid` sees the total usage after each reply.
-    """
+    """Its whole state is the replies and the steps, so a resumed run needs nothing else."""
 
     def __init__(
         self, settings: Agent, model: Model | None, paid: Callable[[Usage], None] | None = None
     ) -> None:
         if model is None and settings.replay is None:
             raise InputError("The agent needs a model: give its name, as model=... or --model.")
-        super().__init__(settings)
-        self.replies: list[Reply] = []
-        self.failure: ModelError | None = None  # Of the endpoint, if that stopped the agent.
+        super().__init__(settings, paid)
         self._client = Client(model, settings.max_calls, settings.max_cost) if model else None
         self._replay = Replay(settings.replay, strict=bool(model)) if settings.replay else None
-        self._paid, self._answered = paid, False
+        self._answered = False
 
     def attach(self, run: "Run", stored: "Contents | None") -> None:
         """The model is asked before the start is evaluated, so that a wrong key costs nothing."""
         self.replies = stored.replies if stored else []
-        self.reply = len(self.replies)
         super().attach(run, stored)
         if self._client:
-            self._client.count(self._usage())
+            self._client.meter.count(self.usage)
         has_choices = self._env.dimension and self._env.remaining > len(self._engine.again)
         if has_choices and not (self.finished or self.replies or self._open):
             self._consult()
@@ -77,15 +70,9 @@ class Runner(Toolbox):
         if self.settings.fallback:
             warnings.warn(f"The autopilot takes over from the agent: {cause}.", stacklevel=2)
 
-    def accounts(self) -> dict[str, Any]:
-        return asdict(self._usage())
-
     def close(self) -> None:
         if self._client:
             self._client.close()
-
-    def _usage(self) -> Usage:
-        return Usage.total(reply.usage for reply in self.replies)
 
     def _opens_with_method(self) -> bool:
         """A method's first points need not wait for the start's value."""
@@ -135,12 +122,7 @@ class Runner(Toolbox):
                 raise error.at_outset("The agent") from None
             self.give_up(str(error))
         else:
-            if self._run.store:
-                self._run.store.replied(reply)
-            self.replies.append(reply)
-            self.reply = len(self.replies)
-            if self._paid:
-                self._paid(self._usage())
+            self.replied(reply)
 
     def _is_for_the_user(self, error: ModelError) -> bool:
         """Whether to raise it: it points at a wrong setting, and raising loses no evaluation."""
@@ -160,7 +142,7 @@ class Runner(Toolbox):
         client = self._client
         if self._replay and (stored := self._replay.following(self.steps, self.replies)):
             if client:
-                client.count(stored.usage)
+                client.meter.count(stored.usage)
             return stored
         if client is None:
             raise LimitReached("the stored replies have run out")

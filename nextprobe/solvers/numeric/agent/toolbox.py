@@ -3,10 +3,12 @@
 import json
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.model.messages import ToolSpec
+from nextprobe.core.model.errors import ModelError
+from nextprobe.core.model.messages import Reply, ToolSpec, Usage
 from nextprobe.core.text import choose
 from nextprobe.solvers.numeric.agent import catalogue, results
 from nextprobe.solvers.numeric.agent.catalogue import AUTOPILOT, FINALIZE, NOTES
@@ -33,14 +35,15 @@ INTERRUPTED = "interrupted"
 class Toolbox(Pilot):
     """Give it to a `Run` as the controller. It checks calls, credits them and records them.
 
-    `watch` sees each step once it has ended.
+    `paid` sees the total usage after each reply of a model whose calls pass through us.
     """
 
-    def __init__(self, settings: Agent, watch: Callable[[Step], None] | None = None) -> None:
-        self.settings, self._watch = settings, watch
+    def __init__(self, settings: Agent, paid: Callable[[Usage], None] | None = None) -> None:
+        self.settings, self._paid = settings, paid
         self.tools = catalogue.select(settings.tools)
         self.steps: list[Step] = []
-        self.reply = 0  # The number of the model's latest reply, where that is known.
+        self.replies: list[Reply] = []
+        self.failure: ModelError | None = None  # What stopped the agent, unless a limit did.
         self._stopped = False
 
     def attach(self, run: "Run", stored: "Contents | None") -> None:
@@ -88,6 +91,27 @@ class Toolbox(Pilot):
             notes=notes[-1] if notes else "",
             searches=searches[max(len(searches) - recalled, 0) :],
         )
+
+    def replied(self, reply: Reply) -> None:
+        """Make a reply safe, before any of its calls is carried out."""
+        if self._run.store:
+            self._run.store.replied(reply)
+        self.replies.append(reply)
+        if self._paid:
+            self._paid(self.usage)
+
+    def accounts(self) -> dict[str, Any]:
+        return asdict(self.usage)
+
+    @property
+    def reply(self) -> int:
+        """The number of the model's latest reply; 0 if its replies do not pass through us."""
+        return len(self.replies)
+
+    @property
+    def usage(self) -> Usage:
+        """What the replies have taken."""
+        return Usage.total(reply.usage for reply in self.replies)
 
     @property
     def finished(self) -> bool:
@@ -213,8 +237,6 @@ class Toolbox(Pilot):
         if step.kind == Kind.CALL and not self.finished and self._free_calls() > MOST_FREE_CALLS:
             step.result += "\n" + say("idle", calls=self._free_calls())
         self._save(step)
-        if self._watch:
-            self._watch(step)
         return step
 
     def is_bad(self, step: Step) -> bool:

@@ -50,7 +50,7 @@ class Codex(Program):
         )
 
     def credentials(self, key: str) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"}
+        return {"Authorization": f"Bearer {key}"}
 
     def amend(self, request: Json, model: Model) -> Json:
         for holder in (request, *request["input"]):  # For some models, tools come as input.

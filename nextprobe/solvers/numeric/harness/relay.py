@@ -2,27 +2,27 @@
 
 import json
 import time
-from dataclasses import replace
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
-import httpx
+import openai
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from nextprobe.core.model.errors import ModelError, Outage, Refused
-from nextprobe.core.model.messages import Reply, Usage, guess_tokens
+from nextprobe.core.model import transport
+from nextprobe.core.model.errors import ModelError, Overflow
+from nextprobe.core.model.messages import Reply
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import tidy
 from nextprobe.solvers.numeric.harness.desk import Desk
 from nextprobe.solvers.numeric.harness.program import Json, Program
 
-CONNECT_SECONDS = 10.0
-LONGEST_QUOTE = 240
 # These belong to one connection, or to the dummy key.
 DROPPED = (
     *("host", "connection", "content-length", "content-encoding", "transfer-encoding"),
-    *("accept-encoding", "authorization", "x-api-key", "date", "server"),
+    *("accept-encoding", "authorization", "x-api-key"),
 )
+# A harness may mend such a request, by shortening its conversation or dropping a feature.
+MENDABLE = (400, 413, 422)
 
 
 class Auditor(Protocol):
@@ -39,65 +39,49 @@ class Auditor(Protocol):
 
 
 class Relay:
-    """It never retries; that is the harness's part."""
+    """It retries as the built-in runner does, since Codex gives up at the first 429. The harness
+    is left only the failures that come inside a stream, and the requests that it may mend."""
 
     def __init__(self, program: Program, model: Model, desk: Desk, auditor: Auditor) -> None:
         self._program, self._model, self._desk, self._auditor = program, model, desk, auditor
-        self._url = httpx.URL(model.address().rstrip("/") + program.path)
-        self._host = self._url.netloc.decode()
-        self._credentials = program.credentials(model.key() or "none")
+        self._options = transport.options(model)
 
     async def forward(self, request: Request) -> Response:
         """Pass one call on, and its whole response back."""
-        model, began = self._model, time.time()
-        await self._desk.submit(self._auditor.admit)
+        model, auditor, began = self._model, self._auditor, time.time()
+        await self._desk.submit(auditor.admit)
         body = json.dumps(self._program.amend(await request.json(), model) | dict(model.extra))
-        headers = {name: value for name, value in request.headers.items() if name not in DROPPED}
-        timeout = httpx.Timeout(model.timeout, connect=min(model.timeout, CONNECT_SECONDS))
         try:
-            async with httpx.AsyncClient(timeout=timeout) as client:
-                answer = await client.post(
-                    self._url,
-                    params=request.url.query,
-                    content=body,
-                    headers=headers | self._credentials,
-                )
-        except httpx.HTTPError as error:
-            cause = f"{self._host} gave no answer ({self._quote(repr(error))})"
-            await self._desk.submit(lambda: self._auditor.failed(Outage(cause), False))
-            return JSONResponse({"error": {"message": cause}}, 502)
-        text = model.mask(answer.text)
+            text = model.mask(await self._post(request, body))
+        except openai.APIError as error:
+            refusal = error.response if isinstance(error, openai.APIStatusError) else None
+            status, text = (refusal.status_code, refusal.text) if refusal else (502, "{}")
+            failure = transport.failure(error, model)
+            await self._desk.submit(partial(auditor.failed, failure, status not in MENDABLE))
+            return Response(model.mask(text), status, media_type="application/json")
         try:
-            reply = self._priced(self._program.read(_events(text)), body, text)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            failure = self._failure(answer.status_code, text)
-            await self._desk.submit(lambda: self._auditor.failed(*failure))
+            reply = transport.stamped(self._program.read(_events(text)), model, body, text, began)
+        except transport.UNREADABLE:
+            last = text.strip().rpartition("\n")[2]  # A stream tells its error at its end.
+            failure = transport.no_reply(last, model)
+            await self._desk.submit(partial(auditor.failed, failure, False))
+            if not isinstance(failure, Overflow):  # Claude Code would not retry an empty stream.
+                return JSONResponse({"error": {"message": str(failure)}}, 502)
         else:
-            reply = replace(reply, model=model.id, began=began, ended=time.time())
-            await self._desk.submit(lambda: self._auditor.replied(reply))
-        kept = {name: value for name, value in answer.headers.items() if name not in DROPPED}
-        return Response(text, answer.status_code, kept)
+            await self._desk.submit(partial(auditor.replied, reply))
+        return Response(text, media_type="text/event-stream")
 
-    def _priced(self, reply: Reply, request: str, response: str) -> Reply:
-        usage = reply.usage
-        if not usage.input_tokens:  # Not reported, and a cap on the cost must still hold.
-            usage = Usage(1, guess_tokens(request), 0, guess_tokens(response))
-        return replace(reply, usage=self._model.price(usage))
-
-    def _failure(self, status: int, text: str) -> tuple[ModelError, bool]:
-        answer, model = f"HTTP {status}: {self._quote(text)}", self._model
-        if status in (401, 403):
-            cause = f"{self._host} refused the key ({answer}); check {model.api_key_env}"
-            return Refused(cause), True
-        if status < 300 or status in (408, 409, 429) or status >= 500:
-            return Outage(f"{self._host} sent no model's reply ({answer})"), False
-        return Refused(
-            f"{self._host} refused the request for {model.id!r} at {self._url.path} ({answer}); "
-            "check the model's name and settings, and base_url"
-        ), status == 404
-
-    def _quote(self, said: str) -> str:
-        return tidy(self._model.mask(said))[:LONGEST_QUOTE]
+    async def _post(self, request: Request, body: str) -> str:
+        headers: dict[str, Any] = {k: v for k, v in request.headers.items() if k not in DROPPED}
+        headers |= {"Authorization": openai.omit}
+        headers |= self._program.credentials(self._options["api_key"])
+        async with openai.AsyncOpenAI(**self._options) as api:
+            return await api.post(
+                self._program.path,
+                content=body.encode(),
+                options={"headers": headers, "params": dict(request.query_params)},
+                cast_to=str,
+            )
 
 
 def _events(stream: str) -> list[Json]:

@@ -15,9 +15,9 @@ from nextprobe.core.model.messages import ToolSpec
 from nextprobe.solvers.numeric.agent import catalogue
 from nextprobe.solvers.numeric.agent.record import Kind
 from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.numeric.agent.wording import say
 from nextprobe.solvers.numeric.harness.desk import Desk
 from nextprobe.solvers.numeric.harness.program import SERVER
-from nextprobe.solvers.numeric.harness.wording import tell
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.tools import AnalysisTool
@@ -48,11 +48,11 @@ class ToolServer:
         self._specifications = box.specifications()
         if not briefed:
             nothing = {"type": "object", "properties": {}}
-            self._specifications.insert(0, ToolSpec(TASK, tell("task_tool"), nothing))
+            self._specifications.insert(0, ToolSpec(TASK, say("task_tool"), nothing))
         self.mcp: Server[Any] = Server(
             SERVER,
             version=__version__,
-            instructions=None if briefed else tell("welcome", task=box.task()),
+            instructions=None if briefed else say("welcome", task=box.task()),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
@@ -84,7 +84,9 @@ class ToolServer:
 
         if call.name == TASK and not self._briefed:
             summary = box.summary() if len(self._run.env.history) else ""
-            text = tell("task", instructions=box.instructions(), task=box.task(), summary=summary)
+            text = say(
+                "briefing", instructions=box.instructions(), task=box.task(), summary=summary
+            )
         else:
             evaluate()  # The start, and points that were interrupted. Connecting spends nothing.
             step = box.call(call.name, call.arguments or {}, evaluate)
@@ -96,7 +98,7 @@ class ToolServer:
     def _ending(self) -> str:
         result = self._run.result()
         found = math.isfinite(result.fun)
-        return tell("ended", found=found, value=result.fun, point=result.x.tolist())
+        return say("ended", found=found, value=result.fun, point=result.x.tolist())
 
 
 def _described(tool: ToolSpec) -> types.Tool:

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from nextprobe.core.model.errors import LimitReached, ModelError, Outage
 from nextprobe.core.model.messages import Reply, Usage
+from nextprobe.core.model.meter import Meter
 from nextprobe.core.model.settings import Model
 from nextprobe.core.process import Child
 from nextprobe.solvers.numeric.agent.record import Kind
@@ -21,20 +20,21 @@ from nextprobe.solvers.numeric.harness.loopback import listening
 from nextprobe.solvers.numeric.harness.program import Commands, Program, Setting
 from nextprobe.solvers.numeric.harness.relay import Relay
 from nextprobe.solvers.numeric.harness.server import ToolServer
-from nextprobe.solvers.numeric.harness.wording import tell
 from nextprobe.solvers.numeric.rounds import Rounds
 
 
 class Session(Toolbox):
-    """The controller of a new run. `paid` sees the total usage after each reply."""
+    """The controller of a new run, and the auditor of its relay."""
 
     def __init__(
-        self, settings: Agent, model: Model, seconds: float, paid: Callable[[Usage], None]
+        self,
+        settings: Agent,
+        model: Model,
+        seconds: float,
+        paid: Callable[[Usage], None] | None = None,
     ) -> None:
-        super().__init__(settings)
-        self.replies: list[Reply] = []
-        self.failure: ModelError | None = None  # Of the program or the endpoint, if it stands.
-        self._model, self._paid = model, paid
+        super().__init__(settings, paid)
+        self._model, self._meter = model, Meter(model, settings.max_calls, settings.max_cost)
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
 
     def drive(self, program: Program, executable: Path, rounds: Rounds) -> None:
@@ -53,31 +53,21 @@ class Session(Toolbox):
 
     def admit(self) -> None:
         """Refuse a model call that the limits do not allow."""
-        settings, spent = self.settings, self._usage()
         self._note_undelivered()
-        if self._bad_turns() >= settings.max_bad_turns:
-            raise LimitReached(f"its last {settings.max_bad_turns} replies were of no use")
-        if settings.max_calls is not None and spent.model_calls >= settings.max_calls:
-            raise LimitReached(f"the limit of {settings.max_calls} model calls was reached")
-        if settings.max_cost is not None and spent.cost >= settings.max_cost:
-            raise LimitReached(f"the cost limit of {settings.max_cost:g} was reached")
+        if self._bad_turns() >= (most := self.settings.max_bad_turns):
+            raise LimitReached(f"its last {most} replies were of no use")
+        self._meter.check()
 
     def replied(self, reply: Reply) -> None:
-        """Make a reply safe."""
-        if self._run.store:
-            self._run.store.replied(reply)
-        self.replies.append(reply)
-        self.reply, self.failure = len(self.replies), None
-        self._paid(self._usage())
+        super().replied(reply)
+        self._meter.count(reply.usage)
+        self.failure = None
 
     def failed(self, error: ModelError, hopeless: bool) -> None:
         """Keep the cause, in case the harness gives up."""
         self.failure = error
         if hopeless:
             raise error
-
-    def accounts(self) -> dict[str, Any]:
-        return asdict(self._usage())
 
     def _converse(
         self, title: str, executable: str, commands: Commands, room: Room, tools: ToolServer
@@ -107,7 +97,7 @@ class Session(Toolbox):
         """A harness itself answers a call of an unknown tool, or one with broken arguments."""
         if self.reply and all(step.reply != self.reply for step in self.steps[-1:]):
             for call in self.replies[-1].calls:
-                self.add(Kind.FAULT, tell("undelivered"), call.name, call.arguments)
+                self.add(Kind.FAULT, say("undelivered"), call.name, call.arguments)
 
     def _bad_turns(self) -> int:
         """A reply with no step is the harness's own business, such as a summary."""
@@ -120,6 +110,3 @@ class Session(Toolbox):
 
     def _is_late(self) -> bool:
         return time.monotonic() >= self._deadline
-
-    def _usage(self) -> Usage:
-        return Usage.total(reply.usage for reply in self.replies)
