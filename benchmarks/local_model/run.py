@@ -30,8 +30,6 @@ from nextprobe.flows.local import HOST, LocalServer
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY, NAME, CONTEXT = "HuggingFaceTB/SmolLM2-360M-Instruct", "smollm2-360m", 4096
-
-
 # A model this small mostly writes prose unless the server makes it call a tool.
 EXTRA = {"tool_choice": "required", "parallel_tool_calls": False, "seed": 0}
 SWEEP = f"""
@@ -40,14 +38,14 @@ time_limit = 3600
 model_concurrency = 1
 [problems]
 names = ["ROSENBR", "BEALE"]
-budget_factor = 20
+budget_factor = 15
 [[arms]]
 name = "autopilot"
 [[arms]]
 model = "{NAME}"
 context = {CONTEXT}
 max_output = 100
-max_calls = 20
+max_calls = 6
 extra = {{ tool_choice = "required", parallel_tool_calls = false, seed = 0 }}
 """
 
@@ -57,7 +55,7 @@ def minimize(url: str) -> None:
     folder = tempfile.mkdtemp(prefix="run-", dir=home())
     model = nextprobe.Model(NAME, context=CONTEXT, max_output=100, extra=EXTRA)
     result = nextprobe.minimize(
-        rosen, [-1.2, 1], budget=60, controller="agent", model=model, run_dir=folder, seed=0
+        rosen, [-1.2, 1], budget=31, controller="agent", model=model, run_dir=folder, seed=0
     )
     for field in ("fun", "message", "chosen_by", "model_calls", "input_tokens", "cached_tokens"):
         print(f"{field}: {result[field]}")

@@ -36,7 +36,8 @@ def minimize(
     Parameters
     ----------
     words
-        A TOML job file; or, after `--`, the command, in which {NAME} stands for a variable.
+        A TOML job file; a Python function, as module:function; or, after `--`, a command, in
+        which {NAME} stands for a variable.
     var
         A variable, as NAME=START, NAME=LOW:HIGH or NAME=START:LOW:HIGH. Repeat it for each.
     budget

@@ -49,7 +49,7 @@ def convergence(
         top.axvspan(*span, color=STALLED, alpha=0.6, lw=0, zorder=0, label=None if k else "stall")
     switches = [event for event in events if event.switch]
     for k, event in enumerate(switches):
-        top.axvline(event.first - 0.5, color=INK, lw=0.6, ls=":", label=None if k else "switch")
+        top.axvline(event.first - 0.5, color=INK, lw=0.4, label=None if k else "switch")
     numbered, last = [], -np.inf
     for event in switches:
         if event.first - last > len(frame) / MOST_NUMBERED_SWITCHES / 2:
