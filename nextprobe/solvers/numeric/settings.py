@@ -12,6 +12,7 @@ class Settings:
     fewest_neighbours: int = 30
     noisy_neighbours: int = 80
     most_neighbours: int = 160  # Or 3 n, if that is more.
+    cliff_rise: float = 300.0  # Of the nearest points' spread, times distance to the fourth.
     large_dimension: int = 24  # Above it, the metric is not learned and steps are cheaper.
 
     # The prior, with the quadratic term's weight as 1
@@ -59,6 +60,8 @@ class Settings:
     stalls: int = 3
     restart_radii: tuple[float, ...] = (1.0, 0.4, 3.0)  # Of half the way from start to best.
     scout_distance: float = 1.5
+    shelf_rise: float = 1e-3  # Of the value, or of its fall: a smaller climb is flat.
+    shelf_move: float = 0.2  # Of the way to the start: a shorter way back is not tried.
     abandon_share: float = 0.01  # Of the gap to the best minimum; a smaller gain ends a restart.
     rough_shrinkage: float = 100.0  # Shrinking so far with no step come true means roughness.
     rough_misses: float = 3.0  # It also takes this many such steps, times n + 2.

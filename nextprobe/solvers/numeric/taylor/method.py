@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods.base import Method, Probe, Reason, SearchArguments, Stop
 from nextprobe.solvers.numeric.sampling import spread_points
@@ -49,6 +50,7 @@ class Taylor(Method):
     restarts: Restarts = field(default_factory=Restarts)
     shelved: Fitter | None = None  # As it was before smoothing, in case that finds nothing.
     scouts: int | None = None  # Still to hand out; None once the descent has left them.
+    next_start: Array | None = None  # The only scout, if the restart knows where to go.
     seen: int = -1  # Rows from here on have not been considered as the centre.
     asked_at: int = -1  # The history's length at the last step or probe.
     outcomes: list[list[Any]] = field(default_factory=list)  # Pairs of a row and its forecast.
@@ -69,9 +71,10 @@ class Taylor(Method):
         elif arguments.smooth and not self.fitter.noise:
             self.shelved = copy.deepcopy(self.fitter)
         if arguments.restart:
-            radius = self.restarts.next_radius(env, self.fitter.region.centre)
+            self.next_start, radius = self.restarts.next_start(env, self.fitter.region.centre)
             self._move(env, env.history.best, arguments.radius or radius)
-            self.opening, self.scouts = Opening.of(env.dimension, False), env.dimension + 1
+            self.opening = Opening.of(env.dimension, False)
+            self.scouts = env.dimension + 1 if self.next_start is None else 1
             self.seen, self.outcomes = len(env.history), []
         elif arguments.radius:
             self.fitter.region.radius = arguments.radius
@@ -84,7 +87,7 @@ class Taylor(Method):
         history = env.history
         if self.scouts is not None and (self.scouts or self.seen == len(history)):
             self.scouts = max(self.scouts - count, 0)
-            return self._around(env, env.settings.scout_distance, count)
+            return self._scout(env, count)
         self._catch_up(env)
         region = self.fitter.region
         if self.opening:
@@ -135,6 +138,13 @@ class Taylor(Method):
         self.fitter = Fitter.around(row, radius, env.dimension, self.fitter.noise)
         self.longest, self.disappointed = math.inf, False
         self.restarts.trust(radius)
+
+    def _scout(self, env: Environment, count: int) -> list[Probe]:
+        start, self.next_start = self.next_start, None
+        if start is None:
+            return self._around(env, env.settings.scout_distance, count)
+        others = spread_points(env, start, self.fitter.region.radius, count - 1)
+        return [Probe(x) for x in (start, *others)]
 
     def _around(self, env: Environment, distance: float, count: int) -> list[Probe]:
         region = self.fitter.region

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods.base import Reason, Stop
+from nextprobe.solvers.numeric.sampling import spread_points
 from nextprobe.solvers.numeric.subproblem import norm
+from nextprobe.solvers.numeric.taylor import shelf
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.noise import Estimate
 from nextprobe.solvers.numeric.taylor.region import Region
@@ -24,21 +27,34 @@ class Restarts:
 
     minima: list[int] = field(default_factory=list)
     best: Estimate | None = None  # Under noise, the best end of a descent.
-    count: int = 0
+    count: int = 0  # Restarts by scouting.
+    way_back: Array | None = None  # If the best minimum is on a shelf, a point off it.
+    returns: int = 0  # Restarts from there.
     first_value: float = math.inf
     trusted_radius: float = 0.0  # The largest radius since a step last came true.
     misses: int = 0  # Steps since then.
     stalls: int = 0
     lost: int = 0  # Evaluations in a row whose gain was lost in noise.
 
-    def next_radius(self, env: Environment, centre: int) -> float:
-        """End the descent at `centre`. The next looks about as far out as the run has come."""
+    def next_start(self, env: Environment, centre: int) -> tuple[Array | None, float]:
+        """End the descent at `centre`, and give the next one's start and radius. The way off a
+        shelf takes turns with scouting (no start), about as far out as the run has come."""
         self.minima = [*self.minima[-REMEMBERED_MINIMA:], centre]
+        radii = env.settings.restart_radii
+        if self.way_back is not None and self.returns <= self.count:
+            start, radius = self.way_back, radii[self.returns % len(radii)]
+            self.returns += 1
+            if (
+                np.linalg.norm((env.history.points - start) / env.scale, axis=1).min()
+                < radius / 100
+            ):
+                start = spread_points(env, start, radius, 1)[0]
+            return start, radius
         travelled = norm((env.incumbent - env.space.start) / env.scale)
-        cycle, turn = divmod(self.count, len(env.settings.restart_radii))
+        cycle, turn = divmod(self.count, len(radii))
         self.count += 1
         jitter = math.exp(env.rng.normal(0, 0.7)) if cycle else 1.0
-        return max(travelled / 2, 1.0) * env.settings.restart_radii[turn] * jitter
+        return None, max(travelled / 2, 1.0) * radii[turn] * jitter
 
     def trust(self, radius: float) -> None:
         """Note that the model has nothing to answer for up to now."""
@@ -52,6 +68,10 @@ class Restarts:
             here = Estimate.at_centre(region.centre, model)
             if env.noisy and model.noise and (self.best is None or here.bound < self.best.bound):
                 self.best = here
+            level = model.sample.level
+            if level <= env.history.least + 3 * model.noise * model.sample.spread:
+                size = min(self.first_value - level, abs(level))
+                self.way_back = shelf.way_back(env, region, model, env.settings.shelf_rise * size)
             raise Stop(reason)
 
     def _ending(self, env: Environment, region: Region, model: Model, step: Step) -> Reason | None:
