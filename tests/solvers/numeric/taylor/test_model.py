@@ -76,3 +76,11 @@ def test_noise_is_suspected_and_its_size_is_learned(sampled, guess):
 def test_a_smooth_function_raises_no_suspicion_of_noise(sampled):
     model = fitted(sampled(lambda x: np.cos(x).sum() + x[0], 2, 20))[1]
     assert suspected_deviation(model, Settings().noise_evidence) == 0
+
+
+def test_values_beyond_a_cliff_stay_out_of_the_sample(sampled):
+    env = sampled(lambda x: x @ x + (x[0] > 0.6) * 1.234e15, 2, 25)
+    sample = Fitter.around(0, 0.3, 2, None).sample(env)
+    below = np.flatnonzero(env.history.values < 2)
+    assert len(below) < 26
+    assert sorted(sample.rows) == list(below[1:])
