@@ -17,33 +17,33 @@ class Settings:
 
     # The prior, with the quadratic term's weight as 1
     degree: int = 5
-    slope_weight: float = 20.0
+    slope_weight: float = 15.0
     tail_weight: float = 0.8
     warp_penalty: float = 1.5  # Log likelihood that a warp must gain.
-    outlier_threshold: float = 16.0  # Squared standard deviations.
+    outlier_threshold: float = 18.0  # Squared standard deviations.
     outlier_distance: float = 1.5
 
     # Learning the prior
     weight_damping: float = 3.3
-    metric_rate: float = 1.3
-    metric_pull: float = 1.0  # Towards the region's shape, and towards the user's axes.
+    metric_rate: float = 1.5
+    metric_pull: float = 2.75  # Towards the region's shape, and towards the user's axes.
 
     # The step
     longest_step: float = 8.0
-    caution: float = 3.0  # Standard deviations that a step beyond the region must clear.
+    caution: float = 3.4  # Standard deviations that a step beyond the region must clear.
     retreat: float = 0.6  # The longest step after a bad one, as a share of it.
     short_step: float = 1e-5  # Below it, the region shrinks instead.
     doubt_share: float = 0.7  # Of the squared gradient; more doubt buys a geometry point.
-    geometry_distance: float = 0.9
+    geometry_distance: float = 1.0
 
     # The region. A ratio is a step's gain over the gain foreseen.
-    poor_ratio: float = 0.3
+    poor_ratio: float = 0.4
     good_ratio: float = 0.5
-    growth: float = 2.6
-    shrinkage: float = 0.55
+    growth: float = 2.85
+    shrinkage: float = 0.525
     shape_rate: float = 0.22
     shape_slope: float = 0.2
-    shape_after: float = 1.7  # Points per variable.
+    shape_after: float = 1.9  # Points per variable.
 
     # Failed evaluations
     wall_memory: int = 3  # Evaluations for which a failure keeps a wall standing.
