@@ -12,37 +12,38 @@ class Settings:
     fewest_neighbours: int = 30
     noisy_neighbours: int = 80
     most_neighbours: int = 160  # Or 3 n, if that is more.
+    cliff_rise: float = 300.0  # Of the nearest points' spread, times distance to the fourth.
     large_dimension: int = 24  # Above it, the metric is not learned and steps are cheaper.
 
     # The prior, with the quadratic term's weight as 1
     degree: int = 5
-    slope_weight: float = 20.0
+    slope_weight: float = 15.0
     tail_weight: float = 0.8
     warp_penalty: float = 1.5  # Log likelihood that a warp must gain.
-    outlier_threshold: float = 16.0  # Squared standard deviations.
+    outlier_threshold: float = 18.0  # Squared standard deviations.
     outlier_distance: float = 1.5
 
     # Learning the prior
     weight_damping: float = 3.3
-    metric_rate: float = 1.3
-    metric_pull: float = 1.0  # Towards the region's shape, and towards the user's axes.
+    metric_rate: float = 1.5
+    metric_pull: float = 2.75  # Towards the region's shape, and towards the user's axes.
 
     # The step
     longest_step: float = 8.0
-    caution: float = 3.0  # Standard deviations that a step beyond the region must clear.
+    caution: float = 3.4  # Standard deviations that a step beyond the region must clear.
     retreat: float = 0.6  # The longest step after a bad one, as a share of it.
     short_step: float = 1e-5  # Below it, the region shrinks instead.
     doubt_share: float = 0.7  # Of the squared gradient; more doubt buys a geometry point.
-    geometry_distance: float = 0.9
+    geometry_distance: float = 1.0
 
     # The region. A ratio is a step's gain over the gain foreseen.
-    poor_ratio: float = 0.3
+    poor_ratio: float = 0.4
     good_ratio: float = 0.5
-    growth: float = 2.6
-    shrinkage: float = 0.55
+    growth: float = 2.85
+    shrinkage: float = 0.525
     shape_rate: float = 0.22
     shape_slope: float = 0.2
-    shape_after: float = 1.7  # Points per variable.
+    shape_after: float = 1.9  # Points per variable.
 
     # Failed evaluations
     wall_memory: int = 3  # Evaluations for which a failure keeps a wall standing.
@@ -59,6 +60,8 @@ class Settings:
     stalls: int = 3
     restart_radii: tuple[float, ...] = (1.0, 0.4, 3.0)  # Of half the way from start to best.
     scout_distance: float = 1.5
+    shelf_rise: float = 1e-3  # Of the value, or of its fall: a smaller climb is flat.
+    shelf_move: float = 0.2  # Of the way to the start: a shorter way back is not tried.
     abandon_share: float = 0.01  # Of the gap to the best minimum; a smaller gain ends a restart.
     rough_shrinkage: float = 100.0  # Shrinking so far with no step come true means roughness.
     rough_misses: float = 3.0  # It also takes this many such steps, times n + 2.
