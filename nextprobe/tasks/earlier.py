@@ -17,6 +17,7 @@ MOST_TITLE_LINES = 100
 SIGNS = str.maketrans({"−": "-", " ": "", "\xa0": "", "\u202f": "", "'": "", "\u2019": ""})
 # 1.234 and 1,234 may be a decimal or a grouped thousand.
 DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+NUMERIC = re.compile(r"\W*\d(?!/)")  # 1/s is a unit.
 
 Lines = list[tuple[int, list[str]]]
 
@@ -46,6 +47,13 @@ def read_earlier(
         picked = [cells[k].strip() if k < len(cells) else "" for k in columns]
         if picked[-1] and cells != header:
             rows.append((number, picked))
+    if rows and not any(NUMERIC.match(cell) for cell in rows[0][1]):
+        del rows[0]  # Units, under the header.
+    if not rows:
+        raise InputError(
+            f"{path} has no row with a value in the column {header[columns[-1]]!r}. Name another "
+            "with value_column, or give no history."
+        )
     mark = _decimal_mark(path, [cell.translate(SIGNS) for _, row in rows for cell in row], usual)
     points, values = [], []
     for number, (*point, value) in rows:
@@ -111,8 +119,8 @@ def _value_column(path: Path, header: list[str], taken: list[int], name: str | N
     likely = [heading for heading in others if _label(heading) in VALUE_NAMES] or others
     if name is None and len(likely) != 1:
         raise InputError(
-            f"{path}: cannot tell which of the columns {others} holds the objective's value. "
-            "Call it 'value', or name it with value_column."
+            f"{path}: cannot tell which of the columns {header} holds the objective's value. "
+            "Add one called 'value', or name it with value_column."
         )
     return header.index(likely[0] if name is None else choose("column", name, others))
 

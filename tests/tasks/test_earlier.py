@@ -25,6 +25,7 @@ def read(tmp_path):
         "\ufeffWall Depth (mm), ANGLE [°] ,Drag\r\n1.5, −20 ,3.5\r\n\r\n,,\r\n0.25,1200,4E-3",
         "sep=;\nRuns of May, angle study\n\nwall_depth;angle;cost\n1,5;-20;3,5\n0,25;1.200;0,004\n",
         "note\tfun\tangle\twall-depth\t\nfine, good\t3.5\t-20\t1.5\t\n\t0.004\t1 200\t0.25\t\n",
+        "wall_depth,angle,value\n[mm],1/s,-\n1.5,-20,3.5\n0.25,1200,0.004\n",
         'wall_depth,angle,value\n1.5,-20,3.5\n7,7,\n0.25,"1,200",0.004\n',
         'wall_depth,angle,value\r"1,5",-20,"3,5"\rwall_depth,angle,value\r"0,25",1200,"0,004"\r',
     ],
@@ -52,6 +53,7 @@ def test_the_value_column_can_be_named(read):
     ("text", "words"),
     [
         ("1,2,3\n", "no header line"),
+        ("wall_depth,angle,value\n1,2,\n", "no row with a value"),
         ("wall_depth,value\n1,2\n", "no column 'angle'"),
         ("wall_depth,angle,Angle,value\n1,2,3,4\n", "more than one column"),
         ("wall_depth,angle,lift,drag\n1,2,3,4\n", "value_column"),

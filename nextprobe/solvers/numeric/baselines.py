@@ -97,13 +97,19 @@ def _scipy(method: str, fun: Objective, x0: Array, bounds: Bounds | None, **opti
 
 def _nlopt(algorithm: int, fun: Objective, x0: Array, budget: int, bounds: Bounds | None) -> Array:
     best_value, best_point = math.inf, x0
+    raised: list[BaseException] = []  # NLopt may call again after one, so none passes through it.
 
     def finite(x: Array, _gradient: Array) -> float:
         nonlocal best_value, best_point
-        if not np.isfinite(x).all():
-            raise nlopt.ForcedStop
-        point = _inside(x.copy(), bounds)
-        value = _or_inf(fun(point))
+        if raised or not np.isfinite(x).all():
+            solver.force_stop()
+            return BARRIER
+        point, value = _inside(x.copy(), bounds), math.inf
+        try:
+            value = _or_inf(fun(point))
+        except BaseException as error:
+            raised.append(error)
+            solver.force_stop()
         if value < best_value:
             best_value, best_point = value, point
         return value if math.isfinite(value) else math.copysign(BARRIER, value)
@@ -122,6 +128,8 @@ def _nlopt(algorithm: int, fun: Objective, x0: Array, budget: int, bounds: Bound
     solver.set_initial_step(steps)
     with suppress(nlopt.RoundoffLimited, nlopt.ForcedStop):
         solver.optimize(x0)
+    if raised:
+        raise raised[0]
     return best_point
 
 

@@ -1,4 +1,5 @@
 import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -57,3 +58,13 @@ def test_bds_doubles_after_success_and_tries_that_direction_first():
     fun = recorded(lambda x: abs(x[0] + 4))
     bds(fun, np.zeros(1), 7)
     assert [x[0] for x in fun.points] == [0, 1, -1, -3, -7, 1, -5]
+
+
+@pytest.mark.parametrize("name", ["bobyqa", "newuoa"])
+def test_an_exception_at_any_call_comes_through_nlopt_and_ends_it(name):
+    for allowed in range(1, 100):
+        values = iter(range(allowed))
+        fun = recorded(lambda x, values=values: 0 * next(values) + np.sqrt(1 + x @ x))
+        with suppress(StopIteration):
+            BASELINES[name].solve(fun, np.full(3, 2.0), 400)
+        assert len(fun.points) <= allowed + 1
