@@ -167,7 +167,7 @@ def test_an_objective_may_change_its_argument():
         ({"max_time": -1}, "max_time"),
         ({"seed": -1}, "seed"),
         ({"callback": 3}, "callback"),
-        ({"model": "any"}, "language model"),
+        ({"model": "any"}, "Only the agent uses a model"),
         ({"history": ([[0, 0]], [1, 2])}, "1 points but 2 values"),
         ({"history": ([[0, 0, 0]], [1])}, "needs 2 numbers"),
     ],
@@ -293,5 +293,5 @@ def test_a_plain_run_loads_nothing_heavy_and_writes_nothing(tmp_path):
     code = "import sys, nextprobe; nextprobe.minimize(lambda x: abs(x[0]), 1); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     heavy = {"prefect", "mlflow", "optiprofiler", "pandas", "matplotlib", "pydantic", "sqlite3"}
-    assert not heavy.intersection(loaded)
+    assert not (heavy | {"openai", "mcp", "jinja2"}).intersection(loaded)
     assert not list(tmp_path.iterdir())
