@@ -47,6 +47,7 @@ class Settings:
 
     # Failed evaluations
     wall_memory: int = 3  # Evaluations for which a failure keeps a wall standing.
+    wall_failures: int = 4  # The most failures whose memories add up.
     wall_share: float = 0.25  # Of the way from the successes to the failures.
     failure_shrinkage: float = 0.7
 

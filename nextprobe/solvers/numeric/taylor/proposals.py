@@ -105,14 +105,17 @@ class Proposals:
         return [Probe(points[k]) for k in picks]
 
     def _wall(self) -> Fence | None:
-        """A wall stands only while failures are fresh, so that a chance one blocks nothing."""
+        """A wall stands only while failures are fresh, so that a chance one blocks nothing. The
+        more of them lie behind it, the longer it stands."""
         history, sample = self.env.history, self.model.sample
-        if len(history) - history.last_failure > self.env.settings.wall_memory:
+        settings, age = self.env.settings, len(history) - history.last_failure
+        if age > settings.wall_memory * settings.wall_failures:
             return None
         # Far points fix a flat wall's direction best; a curved one shows only among near points.
         distances = np.linalg.norm(sample.failures, axis=1)
         for reach in WALL_REACHES:
             sides = sample.points[sample.distances < reach], sample.failures[distances < reach]
-            if wall := fences.failure_wall(*sides, self.env.settings.wall_share):
+            fresh = age <= settings.wall_memory * len(sides[1])
+            if fresh and (wall := fences.failure_wall(*sides, settings.wall_share)):
                 return wall
         return None

@@ -54,7 +54,7 @@ class Neighbourhood:
         half = float(sizes[: n + 1].max(initial=0) or sizes.max(initial=0))
         rises = np.minimum(np.maximum(rises / (half or 1.0), -1e30), 1e30)
         if len(kept) > n + 1:
-            tame = ~_beyond_a_cliff(env, distances[kept], rises)
+            tame = _within_reach(env, distances[kept], rises)
             kept, rises = kept[tame], rises[tame]
         failures = points[failed & (distances < FAR)][:size]
         spread = min(2 * half, 1e308)
@@ -63,12 +63,12 @@ class Neighbourhood:
         )
 
 
-def _beyond_a_cliff(env: Environment, distances: Array, rises: Array) -> Array:
-    """Far points that lie higher than any polynomial of the near ones could reach. One of them
-    would set the model's variance, and so drown all the others."""
+def _within_reach(env: Environment, distances: Array, rises: Array) -> Indices:
+    """All but the far points that lie higher than any polynomial of the near ones could reach.
+    One of those would set the model's variance, and so drown all the others."""
     reach = np.maximum(distances / max(distances[env.dimension], 1e-12), 1)
-    far = distances >= env.settings.outlier_distance
-    return np.asarray(far & (rises >= env.settings.cliff_rise * reach**4))
+    near = distances < env.settings.outlier_distance
+    return np.flatnonzero(near | (rises < env.settings.cliff_rise * reach**4))
 
 
 def _size(env: Environment, noisy: bool) -> int:
