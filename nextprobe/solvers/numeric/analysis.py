@@ -19,7 +19,7 @@ Report = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class SituationArguments(Arguments):
-    """Progress, budget and stagnation. Start here."""
+    """Progress, budget and stagnation, and the variables' scales."""
 
 
 def situation(env: Environment, arguments: SituationArguments) -> Report:
@@ -126,7 +126,7 @@ def agreement(env: Environment, arguments: AgreementArguments) -> Report:
         "radius": fitter.region.radius,
         "median_error": float(np.median(errors)),
         "worst_error": float(errors.max()),
-        "smooth_over": fitter.prior.length,
+        "curves_over": fitter.prior.length,
         "warped": bool(model.warp.offset < 1e30),
     }
 
@@ -140,12 +140,16 @@ def noise(env: Environment, arguments: NoiseArguments) -> Report:
     past = env.history
     recent = range(max(len(past) - REMEMBERED, 0), len(past))
     pairs = [(past.find(past.points[row]), row) for row in recent]
-    gaps = np.array([past.values[b] - past.values[a] for a, b in pairs if a != b])
-    gaps = gaps[np.isfinite(gaps)]
+    twice = past.values[np.array([pair for pair in pairs if pair[0] != pair[1]], int)].reshape(
+        -1, 2
+    )
+    twice = twice[np.isfinite(twice).all(axis=1)]
+    gaps = twice[:, 1] - twice[:, 0]
     report: Report = {
         "noisy": env.noisy,
         "repeats": len(gaps),
         "from_repeats": math.hypot(*gaps) / math.sqrt(2 * len(gaps)) if len(gaps) else None,
+        "repeated_value": float(np.median(twice[:, 0])) if len(gaps) else None,
     }
     try:
         model = local_model(env)[1]
@@ -176,10 +180,12 @@ def preview(env: Environment, arguments: PreviewArguments) -> Report:
     proposals, sample = Proposals(env, fitter.region, model), model.sample
     step = proposals.step
     rise = model.warp.undo(model.correction - step.gain)
+    to_failures = np.linalg.norm(sample.failures - step.vector, axis=1)
     return {
         "x": env.space.expand(proposals.probe(step).point).tolist(),
         "radius": fitter.region.radius,
         "length_in_radii": step.length,
+        "radii_to_a_failure": float(to_failures.min()) if to_failures.size else None,
         "expected_value": sample.level + sample.spread * rise,
         "uncertainty": sample.spread * model.deviation(step.vector),
     }

@@ -65,11 +65,10 @@ def test_a_plateau_around_the_start_is_left():
 def test_a_descent_that_ends_on_a_shelf_is_tried_again_from_its_edge():
     def misfit(p):
         model = p[0] * -np.expm1(-np.abs(p[1]) * TIMES)
-        return np.sum((model - 200 * -np.expm1(-0.5 * TIMES)) ** 2)
+        return np.sum((model - 500 * -np.expm1(-0.3 * TIMES)) ** 2)
 
     def solved(**changes):
-        pilot, starts = Autopilot(Settings(**changes)), np.linspace(1, 2, 6)
+        pilot, starts = Autopilot(Settings(**changes)), np.linspace(2, 4, 8)
         return sum(minimize(misfit, [s, s], controller=pilot, seed=0).fun < 1e-3 for s in starts)
 
-    assert solved() >= 5
-    assert solved() > solved(shelf_rise=0)
+    assert solved() >= solved(shelf_rise=0) + 3

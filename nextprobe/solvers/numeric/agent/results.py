@@ -6,13 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from nextprobe.solvers.numeric.agent.catalogue import AUTOPILOT
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.sampling import REMEMBERED, local_radius
+from nextprobe.solvers.numeric.tools import METHODS
 
 USUAL_DIGITS = 3
 FEWEST_DIGITS, ALL_DIGITS = 5, 17
-POINTS = ("x", "best_point")
-VALUES = ("value", "values", "first_value", "best_value", "best_estimate", "expected_value")
+POINTS = ("x", "best_point", "points", "best_new_point")
+VALUES = (
+    "value",
+    "values",
+    "first_value",
+    "best_value",
+    "best_estimate",
+    "expected_value",
+    "best_new_value",
+)
 
 
 def render(env: Environment, report: dict[str, Any]) -> str:
@@ -34,21 +44,33 @@ def render(env: Environment, report: dict[str, Any]) -> str:
     return write(report, "")
 
 
-def search_report(env: Environment, before: int, reason: str, listed: bool) -> dict[str, Any]:
-    """What the evaluations after the first `before` have brought. `listed` adds their values."""
+def search_report(env: Environment, before: int, reason: str, tool: str) -> dict[str, Any]:
+    """What the evaluations after the first `before` have brought. A single move lists them; a
+    method that gained nothing tells what it saw instead."""
     history = env.history
     pending = sum(ticket > before for ticket in env.pending)
     first = max(len(history) - (env.spent - before - pending), 0)
     earlier, new = np.split(history.values, [first])
     report: dict[str, Any] = {"spent": env.spent - before, "ended": reason}
-    if listed:
+    if tool not in (*METHODS, AUTOPILOT.name):
+        if tool != "points":
+            report["points"] = [env.space.expand(x).tolist() for x in history.points[first:]]
         report["values"] = new.tolist()
+    elif history.best < first and np.isfinite(new).any():
+        report["best_new_value"] = float(new.min())
+        report["best_new_point"] = env.space.expand(history.points[first + new.argmin()]).tolist()
+        report["worst_new_value"] = float(new[np.isfinite(new)].max())
     report["best_value"] = history.least
     report["gain"] = max(float(earlier.min(initial=math.inf)) - history.least, 0.0)
     if history.best >= first and history.least < math.inf:
         report["best_point"] = env.space.expand(env.incumbent).tolist()
         report["since_best"] = len(history) - 1 - history.best
-    rare = {"failed": int(np.isinf(new).sum()), "pending": len(env.pending), "noisy": env.noisy}
+    rare = {
+        "failed": int(np.isinf(new).sum()),
+        "pending": len(env.pending),
+        "noisy": env.noisy,
+        "noise": env.noisy and env.noise_deviation,
+    }
     return report | {k: v for k, v in rare.items() if v} | {"remaining": env.remaining}
 
 

@@ -14,13 +14,13 @@ from nextprobe.solvers.numeric.agent import catalogue, results
 from nextprobe.solvers.numeric.agent.catalogue import AUTOPILOT, FINALIZE, NOTES
 from nextprobe.solvers.numeric.agent.record import Kind, Step
 from nextprobe.solvers.numeric.agent.settings import Agent
-from nextprobe.solvers.numeric.agent.wording import instructions, say
+from nextprobe.solvers.numeric.agent.wording import instructions, legend, say
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.engine import MOST_IDLE_CALLS, Call, Pilot, View
 from nextprobe.solvers.numeric.history import Chooser
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.space import FARTHEST
-from nextprobe.solvers.numeric.tools import METHODS, AnalysisTool, Tool
+from nextprobe.solvers.numeric.tools import AnalysisTool, Tool
 
 if TYPE_CHECKING:
     from nextprobe.solvers.numeric.run import Run
@@ -76,6 +76,7 @@ class Toolbox(Pilot):
             variables=len(space.x0),
             budget=self._env.budget,
             start=json.dumps(described["x0"]),
+            scales=", ".join(f"{scale:.3g}" for scale in space.scale),
             bounds=json.dumps(limits) if any(pair != [None, None] for pair in limits) else "",
             description=self.settings.description,
         )
@@ -175,8 +176,8 @@ class Toolbox(Pilot):
         else:
             ours = [call for call in engine.calls if call.number == step.call]
             step.reason = ours[0].reason if ours else cut_short
-        step.after, listed = env.spent, step.tool not in (*METHODS, AUTOPILOT.name)
-        report = results.search_report(env, step.before, step.reason, listed)
+        step.after = env.spent
+        report = results.search_report(env, step.before, step.reason, step.tool)
         self._end(step, results.render(env, report))
 
     def give_up(self, cause: str) -> None:
@@ -204,7 +205,7 @@ class Toolbox(Pilot):
             return _finalized(self._env.budget)
         if isinstance(tool, AnalysisTool):
             report = View(self._engine).look(tool.name, **vars(arguments))
-            return results.render(self._env, report)
+            return f"{results.render(self._env, report)}\n{legend(tool.name)}".strip()
         return say("noted")
 
     def _delegated(self) -> int:

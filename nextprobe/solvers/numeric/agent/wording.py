@@ -24,6 +24,11 @@ def say(message: str, /, **facts: Any) -> str:
     return _template(_messages()[message]).render(facts).strip()
 
 
+def legend(tool: str) -> str:
+    """How to read an analysis tool's figures, if they need it."""
+    return _messages().get(f"legend_{tool}", "").strip()
+
+
 @cache
 def _messages() -> dict[str, str]:
     return tomllib.loads((PROMPTS / "agent.toml").read_text(encoding="utf-8"))

@@ -98,7 +98,8 @@ class ToolServer:
     def _ending(self) -> str:
         result = self._run.result()
         found = math.isfinite(result.fun)
-        return say("ended", found=found, value=result.fun, point=result.x.tolist())
+        answer = {"value": result.fun, "error": result.fun_error, "point": result.x.tolist()}
+        return say("ended", found=found, **answer)
 
 
 def _described(tool: ToolSpec) -> types.Tool:

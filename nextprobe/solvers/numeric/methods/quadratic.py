@@ -17,7 +17,7 @@ STRAY = 2.5  # Radii beyond which a member spoils the geometry.
 
 @dataclass(frozen=True, kw_only=True)
 class QuadraticArguments(SearchArguments):
-    """A trust region on an interpolating quadratic, with geometry checks. Cheap; needs no noise."""
+    """A trust region on an interpolating quadratic, with geometry checks. Not for noise."""
 
 
 class Interpolation:

@@ -102,7 +102,7 @@ class Taylor(Method):
         if not len(sample.rows):
             region.radius *= 0.3
             if region.radius < SMALLEST_RADIUS:
-                raise Stop(Reason.FAILURES)
+                raise Stop(Reason.FAILURES if history.last_failure >= 0 else Reason.CONVERGED)
             return self._around(env, 1.0, count)
         if not sample.spread:
             raise Stop(Reason.PLATEAU)

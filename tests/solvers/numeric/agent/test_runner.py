@@ -48,6 +48,20 @@ def test_a_full_run(endpoint, counted, api):
     assert result.cost == pytest.approx(result.input_tokens / 1e6)
 
 
+def test_results_say_where_a_move_went_what_a_fruitless_search_saw_and_how_to_read_them(endpoint):
+    endpoint.script = [
+        call("points", points=[[1, 1]]),
+        call("poll_set", radius=0.5),
+        call("rebuild", radius=2),
+        call("geometry"),
+    ]
+    history = run().history
+    moved, fruitless, looked = (told(request) for request in endpoint.requests[2:5])
+    assert json.loads(moved)["points"] == history.x[2:6].tolist()
+    assert json.loads(fruitless)["best_new_value"] == pytest.approx(history.fun[6:10].min(), 1e-4)
+    assert "1 a kink" in looked
+
+
 def test_250_evaluations_take_few_tokens_and_the_prefix_is_stable(endpoint):
     methods = itertools.cycle(["quasi_newton", "poll", "cma_es"])
     endpoint.default = lambda _: call(next(methods), allowance=15)

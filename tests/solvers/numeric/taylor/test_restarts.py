@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.optimize import rosen
 
 from nextprobe import Call, minimize
 
@@ -35,3 +36,9 @@ def test_the_neighbourhood_that_is_searched_stays_small(script):
     steps = [Call("surrogate", {"allowance": 400}), Call("taylor", {"allowance": 10}), measure]
     minimize(lambda x: np.cos(x).sum(), [1.0, 2.0], controller=script(*steps), budget=500, seed=0)
     assert sizes[0] < 120
+
+
+def test_a_descent_that_is_continued_at_an_exact_minimum_stays_converged(script):
+    calls = script(*[Call("taylor")] * 20)
+    minimize(rosen, [-1.2, 1], controller=calls, budget=200, seed=0)
+    assert {outcome.reason for outcome in calls.outcomes} == {"converged"}
