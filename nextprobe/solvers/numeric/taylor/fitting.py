@@ -22,6 +22,7 @@ class Fitter:
     prior: Hyperparameters
     noise: Noise | None = None
     neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
+    resting: bool = False  # Under noise a large sample changes slowly, so fits take turns to learn.
 
     @classmethod
     def around(cls, row: int, radius: float, dimension: int, noise: Noise | None) -> "Fitter":
@@ -38,13 +39,17 @@ class Fitter:
         model = self._model(env, sample, 0.0)
         if len(sample.rows) < env.dimension + 2:
             return model
-        self.prior.learn(model, self.region, env.settings)
-        if self.noise:
-            self.noise.learn(model, env.settings)
-            if (row := self._best_row(env, model)) != self.region.centre:
-                self.region.centre = row
-                return self._model(env, self.sample(env), 0.0)
-        return self._model(env, sample, outlier_errors(model, env.settings))
+        large = self.noise is not None and len(sample.rows) > env.settings.noisy_neighbours
+        self.resting = large and not self.resting
+        if not self.resting:
+            self.prior.learn(model, self.region, env.settings)
+            if self.noise:
+                self.noise.learn(model, env.settings)
+        if self.noise and (row := self._best_row(env, model)) != self.region.centre:
+            self.region.centre = row
+            return self._model(env, self.sample(env), 0.0)
+        extra = outlier_errors(model, env.settings)
+        return model if self.resting and not extra.any() else self._model(env, sample, extra)
 
     def reshape(self, env: Environment, hessian: Array, slope: float) -> None:
         """Let the region follow the Hessian; the prior stays what it is in the user's variables."""
