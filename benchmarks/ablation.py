@@ -17,8 +17,8 @@ def variant(**changes):
 
 whole = variant()
 no_high_terms = variant(degree=2)
-no_learned_weights = variant(weight_damping=inf)
-no_learned_metric = variant(metric_rate=0)
+no_weights = variant(weight_damping=inf)
+no_metric = variant(metric_rate=0)
 no_warp = variant(warp_penalty=inf)
 no_outliers = variant(outlier_threshold=inf, cliff_rise=inf)
 no_shape = variant(shape_rate=0)
