@@ -15,7 +15,7 @@ from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.noise import Noise, suspected_deviation
 from nextprobe.solvers.numeric.taylor.opening import AxisProbe, Opening
 from nextprobe.solvers.numeric.taylor.proposals import Proposals
-from nextprobe.solvers.numeric.taylor.restarts import Restarts
+from nextprobe.solvers.numeric.taylor.restarts import REMEMBERED_ROWS, Restarts
 from nextprobe.solvers.numeric.taylor.step import Forecast
 
 FOREIGN_DISTANCE = 10.0  # Radii beyond which another tool's better point means a fresh start.
@@ -73,6 +73,7 @@ class Taylor(Method):
         if arguments.restart:
             self.next_start, radius = self.restarts.next_start(env, self.fitter.region.centre)
             self._move(env, env.history.best, arguments.radius or radius)
+            self.fitter.neighbourhood.seen = max(len(env.history) - REMEMBERED_ROWS, 0)
             self.opening = Opening.of(env.dimension, False)
             self.scouts = env.dimension + 1 if self.next_start is None else 1
             self.seen, self.outcomes = len(env.history), []

@@ -17,6 +17,7 @@ from nextprobe.solvers.numeric.taylor.region import Region
 from nextprobe.solvers.numeric.taylor.step import Step
 
 REMEMBERED_MINIMA = 30
+REMEMBERED_ROWS = 2000  # A restart looks no further back, so its cost does not grow.
 INSIDE = 0.9  # A shorter step ends at the model's own minimum.
 TINY_RADIUS = 1e-9  # Below it, what looks like noise or roughness is rounding.
 
@@ -44,10 +45,8 @@ class Restarts:
         if self.way_back is not None and self.returns <= self.count:
             start, radius = self.way_back, radii[self.returns % len(radii)]
             self.returns += 1
-            if (
-                np.linalg.norm((env.history.points - start) / env.scale, axis=1).min()
-                < radius / 100
-            ):
+            tried = (env.history.points[-REMEMBERED_ROWS:] - start) / env.scale
+            if np.linalg.norm(tried, axis=1).min() < radius / 100:
                 start = spread_points(env, start, radius, 1)[0]
             return start, radius
         travelled = norm((env.incumbent - env.space.start) / env.scale)
