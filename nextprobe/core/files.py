@@ -26,6 +26,14 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, content: bytes) -> Path:
+    """Write a file in one step, making its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+    return path
+
+
 def both_ends(file: IO[bytes], most: int) -> str:
     """A file's text, without its middle if it has over `most` bytes."""
     handle = file.fileno()

@@ -34,8 +34,21 @@ def sweep(
     out: str | None = None,
     module_folders: list[str] | None = None,
     workers: int | None = None,
+    own_folder: bool = False,
+    baseline: str | None = None,
+    fail_on_regression: bool = False,
 ) -> Outcome:
-    """Run the trials that the folder does not hold yet, and report on all of them."""
+    """Run the trials that the folder does not hold yet, and report on all of them.
+
+    Args:
+        settings: The keys of a sweep file.
+        out: The folder for the results, or its address in an object store.
+        module_folders: Where your own solvers and problems are looked for.
+        workers: How many trials run at once. By default, one for each core.
+        own_folder: Give this run a new folder inside `out`. A retry of the run resumes there.
+        baseline: A sweep to compare with. By default, the previous one of the same name.
+        fail_on_regression: Fail the run if an arm has clearly got worse.
+    """
     planned = planning.plan(settings, module_folders or [])
     folder = planning.folder_for(planned, out)
     check_agents(planning.continuing(planned, folder), folder)

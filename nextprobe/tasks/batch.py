@@ -17,15 +17,15 @@ def run_batch(folder: Path, jobs: list[Job], title: str) -> list[spool.Row]:
     """Run trials in a worker process and store them. A failed trial does not fail the task."""
     manifest, store = Manifest.load(folder), Store(folder)
     budgets = manifest.budgets()
-    paths = []
+    batch, paths = spool.new_batch(), []
     for trial, attempt in jobs:
         paths.append(
             spool.begin(
-                store.spools, trial, attempt, budgets[trial.problem], bool(manifest.domains)
+                store.spools, trial, attempt, budgets[trial.problem], bool(manifest.domains), batch
             )
         )
         pool_for(folder).run(trial, paths[-1], manifest.settings.time_limit)
-    return store.seal(paths)
+    return store.seal(batch)
 
 
 def describe(jobs: list[Job]) -> str:

@@ -50,14 +50,31 @@ class Spool:
         self._file.write(f"\n{json.dumps([kind, fields])}")
 
 
-def begin(directory: Path, trial: Trial, attempt: int, budget: int, text: bool = False) -> Path:
-    """Create the file of a new attempt."""
+def begin(
+    directory: Path, trial: Trial, attempt: int, budget: int, text: bool = False, batch: str = ""
+) -> Path:
+    """Create the file of a new attempt; by default, in a batch of its own."""
     directory.mkdir(exist_ok=True)
-    path = directory / f"{uuid.uuid4().hex}.jsonl"
+    path = directory / f"{batch or new_batch()}-{uuid.uuid4().hex}.jsonl"
     with Spool(path) as spool:
         kind = {"kind": TEXT} if text else {}
         spool.write("begin", format=FORMAT, **asdict(trial), attempt=attempt, budget=budget, **kind)
     return path
+
+
+def new_batch() -> str:
+    """A name for attempts that are sealed together."""
+    return uuid.uuid4().hex
+
+
+def batches(directory: Path) -> set[str]:
+    """The batches that have files here."""
+    return {path.stem.partition("-")[0] for path in directory.glob("[!.]*.jsonl")}
+
+
+def of_batch(directory: Path, batch: str) -> list[Path]:
+    """A batch's files."""
+    return sorted(directory.glob(f"{batch}*.jsonl"))
 
 
 def read(path: Path) -> Attempt | None:

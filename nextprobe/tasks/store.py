@@ -1,12 +1,11 @@
 """A sweep's results on disk.
 
 A file of histories/ holds whole attempts: their evaluations as rows, their summaries in its footer.
-It appears in one step, so the two cannot part. The other tables are views that can be rebuilt.
+It appears in one step, so the two cannot part. It is named after its batch, so sealing
+a batch twice doubles nothing. The other tables are views that can be rebuilt.
 """
 
 import json
-import uuid
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.files import replacing
-from nextprobe.tasks import spool
+from nextprobe.core.files import write_whole
+from nextprobe.tasks import copies, spool
 from nextprobe.tasks.manifest import FORMAT, require_readable
 from nextprobe.tasks.spool import INTERRUPTED, Attempt, Row
 
@@ -51,77 +50,86 @@ FORMAT_KEY = b"nextprobe.format"
 ATTEMPTS_KEY = b"nextprobe.attempts"
 
 
+class DamagedError(InputError):
+    """A file of the histories cannot be read."""
+
+
 class Store:
     """The files in one sweep's folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.spools = folder / "running"
-        self._histories = folder / "histories"
+        self.histories = folder / "histories"
 
-    def seal(self, paths: list[Path], skip: Iterable[Row] = ()) -> list[Row]:
-        """Move spool files into the histories, but for attempts in `skip`; give their summaries."""
-        sealed = {_key(row) for row in skip}
-        attempts = [
-            attempt
-            for attempt in map(spool.read, paths)
-            if attempt and _key(attempt.summary) not in sealed and _worth_keeping(attempt)
-        ]
-        summaries = [attempt.summary for attempt in attempts]
-        if attempts:
-            self._histories.mkdir(exist_ok=True)
-            path = self._histories / f"{uuid.uuid4().hex}.parquet"
-            _write(_rows(attempts), path, {ATTEMPTS_KEY: json.dumps(summaries)})
+    def files(self) -> list[Path]:
+        """The histories."""
+        return sorted(self.histories.glob("[!._]*.parquet"))
+
+    def file_of(self, batch: str) -> Path:
+        """Where a batch's history lies, once it is sealed."""
+        return self.histories / f"{batch}.parquet"
+
+    def seal(self, batch: str) -> list[Row]:
+        """Move a batch's spool files into the histories, and give the batch's summaries."""
+        paths, sealed = spool.of_batch(self.spools, batch), self.file_of(batch)
+        if sealed.exists():
+            summaries = footer(sealed)
+        else:
+            attempts = list(filter(None, map(spool.read, paths)))
+            if summaries := [attempt.summary for attempt in attempts]:
+                content = _encode(_rows(attempts), {ATTEMPTS_KEY: json.dumps(summaries)})
+                copies.keep(self.folder, batch, content)
+                write_whole(sealed, content)
         for path in paths:
-            path.unlink()
+            path.unlink(missing_ok=True)
         return summaries
 
     def recover(self) -> list[Row]:
         """Seal what a stopped run left behind, and give the summaries of all attempts."""
-        known = self.summaries()
-        return known + self.seal(sorted(self.spools.glob("*.jsonl")), skip=known)
+        for batch in spool.batches(self.spools):
+            self.seal(batch)
+        return self.summaries()
 
     def trials(self) -> pd.DataFrame:
         """A row per attempt. Of each trial, the latest attempt that came to an end is selected."""
-        frame = pd.DataFrame(self.summaries()).sort_values(ATTEMPT, ignore_index=True)
-        ended = frame[frame["status"] != INTERRUPTED].drop_duplicates(TRIAL, keep="last")
-        frame.insert(frame.columns.get_loc("status") + 1, "selected", frame.index.isin(ended.index))
-        return frame.astype({"error": "string"})
+        return select(self.summaries())
 
     def clean_values(self) -> pd.DataFrame:
         """The columns of the histories that scores need."""
         columns = [*ATTEMPT, "evaluation", "clean"]
-        table = pq.read_table(self._histories, columns=columns, read_dictionary=["arm", "problem"])
+        table = pq.read_table(self.histories, columns=columns, read_dictionary=["arm", "problem"])
         return table.replace_schema_metadata().to_pandas()
 
     def save_table(self, name: str, frame: pd.DataFrame) -> None:
         """Write a view as NAME.parquet."""
-        _write(
-            pa.Table.from_pandas(frame, preserve_index=False), self.folder / f"{name}.parquet", {}
-        )
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        write_whole(self.folder / f"{name}.parquet", _encode(table, {}))
 
     def summaries(self) -> list[Row]:
         """The summaries of the attempts that are sealed."""
-        summaries: list[Row] = []
-        for path in sorted(self._histories.glob("[!._]*.parquet")):
-            try:
-                footer = pq.read_metadata(path).metadata
-                version, attempts = int(footer[FORMAT_KEY]), footer[ATTEMPTS_KEY]
-            except (pa.ArrowException, KeyError, TypeError):
-                raise InputError(
-                    f"{path} is damaged. Move it out of the folder; its trials will run again."
-                ) from None
-            require_readable(version, path)
-            summaries += json.loads(attempts)
-        return summaries
+        return [summary for path in self.files() for summary in footer(path)]
 
 
-def _key(summary: Row) -> tuple[object, ...]:
-    return tuple(summary[column] for column in ATTEMPT)
+def footer(path: Path) -> list[Row]:
+    """The summaries of the attempts in one history."""
+    try:
+        stored = pq.read_metadata(path).metadata
+        version, summaries = int(stored[FORMAT_KEY]), json.loads(stored[ATTEMPTS_KEY])
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno:  # The file's content is not at fault.
+            raise
+        raise DamagedError(f"{path} is damaged. Run the sweep again to mend it.") from None
+    require_readable(version, path)
+    return list(summaries)
 
 
-def _worth_keeping(attempt: Attempt) -> bool:
-    return bool(attempt.evaluations) or attempt.summary["status"] != INTERRUPTED
+def select(summaries: list[Row]) -> pd.DataFrame:
+    """The summaries as a table, with the column `selected`."""
+    frame = pd.DataFrame(summaries).sort_values(ATTEMPT, ignore_index=True)
+    ended = frame[frame["status"] != INTERRUPTED].drop_duplicates(TRIAL, keep="last")
+    frame.insert(frame.columns.get_loc("status") + 1, "selected", frame.index.isin(ended.index))
+    return frame.astype({"error": "string"})
 
 
 def _rows(attempts: list[Attempt]) -> pa.Table:
@@ -133,7 +141,8 @@ def _rows(attempts: list[Attempt]) -> pa.Table:
     return pa.Table.from_pylist(rows, schema=TEXT_HISTORY if is_text else HISTORY)
 
 
-def _write(table: pa.Table, path: Path, footer: dict[bytes, str]) -> None:
-    table = table.replace_schema_metadata({FORMAT_KEY: str(FORMAT), **footer})
-    with replacing(path) as draft:
-        pq.write_table(table, draft, compression="zstd")
+def _encode(table: pa.Table, notes: dict[bytes, str]) -> bytes:
+    sink = pa.BufferOutputStream()
+    table = table.replace_schema_metadata({FORMAT_KEY: str(FORMAT), **notes})
+    pq.write_table(table, sink, compression="zstd")
+    return bytes(sink.getvalue())

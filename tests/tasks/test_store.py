@@ -27,7 +27,8 @@ def attempt(store, values, number=1, status="completed"):
 @given(st.lists(st.floats(), min_size=1, max_size=5))
 def test_every_float_comes_back_exactly(tmp_path_factory, values):
     store = Store(tmp_path_factory.mktemp("store"))
-    store.seal([attempt(store, values)])
+    attempt(store, values)
+    store.recover()
     history = pd.read_parquet(store.folder / "histories")
     np.testing.assert_array_equal(history["clean"], values)
     np.testing.assert_array_equal(np.concatenate(history["x"]), values)
@@ -64,7 +65,7 @@ def test_a_kill_between_sealing_and_clearing_doubles_nothing(tmp_path):
     store = Store(tmp_path)
     path = attempt(store, [2.0, 1.0])
     shutil.copy(path, tmp_path / "copy")
-    store.seal([path])
+    store.recover()
     shutil.move(tmp_path / "copy", path)
     assert len(store.recover()) == 1
     assert len(store.clean_values()) == 2
@@ -73,7 +74,8 @@ def test_a_kill_between_sealing_and_clearing_doubles_nothing(tmp_path):
 
 def test_a_truncated_file_is_named(tmp_path):
     store = Store(tmp_path)
-    store.seal([attempt(store, [1.0])])
+    attempt(store, [1.0])
+    store.recover()
     [part] = (tmp_path / "histories").iterdir()
     part.write_bytes(part.read_bytes()[:100])
     with pytest.raises(InputError, match=f"{part.name} is damaged"):
