@@ -1,8 +1,7 @@
 """nextprobe sweep"""
 
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 from rich import box
@@ -65,8 +64,9 @@ def _show(outcome: "Outcome") -> None:
             "MLFLOW_TRACKING_URI, and run the same command to log them.",
             style="red",
         )
-    console, scores = Console(markup=False, emoji=False, highlight=False), outcome.summary.scores
-    rows = list(map(_text_row if "problem" in scores else _numeric_row, scores.itertuples()))
+    from nextprobe.profiles.score_table import score_rows
+
+    console, rows = Console(markup=False, emoji=False, highlight=False), score_rows(outcome.summary)
     table = Table(box=box.SIMPLE_HEAD)
     for title in rows[0]:
         is_name = title in ("domain", "arm")
@@ -78,25 +78,3 @@ def _show(outcome: "Outcome") -> None:
     console.print(table)
     console.print(outcome.summary.verdict, style="bold", soft_wrap=True)
     console.print(f"Report: {outcome.report}", soft_wrap=True)
-
-
-def _numeric_row(row: Any) -> dict[str, str]:
-    return {
-        "arm": row.arm,
-        "score": f"{row.score:.3f}",
-        "95% interval": f"{row.low:.3f} to {row.high:.3f}",
-        "data score": f"{row.data_score:.3f}",
-        "targets met": f"{row.targets_reached:.0%}",
-        "failed": str(row.failed),
-    }
-
-
-def _text_row(row: Any) -> dict[str, str]:
-    return {
-        "domain": row.problem,
-        "arm": row.arm,
-        "seed": "" if math.isnan(row.seed_score) else f"{row.seed_score:.4g}",
-        "score": "" if math.isnan(row.score) else f"{row.score:.4g}",
-        "95% interval": "" if math.isnan(row.low) else f"{row.low:.4g} to {row.high:.4g}",
-        "failed": str(row.failed),
-    }

@@ -40,6 +40,7 @@ Name = Annotated[
     AfterValidator(_printable),
 ]
 Count = Annotated[int, Field(strict=True, ge=1)]
+Times = Annotated[int, Field(strict=True, ge=0, le=100)]
 
 
 class SweepTable(Table):
@@ -65,6 +66,19 @@ class Problems(SweepTable):
     max_dim: Count | None = None
     budget_factor: Count = 50
     features: tuple[Name, ...] = ()
+
+
+class Retries(Table):
+    """How often a trial is tried again after each kind of failure. One number stands for all."""
+
+    crashed: Times = 1
+    timeout: Times = 0
+    error: Times = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _all_alike(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | cls) else dict.fromkeys(cls.model_fields, given)
 
 
 class DomainKeys(SweepTable):
@@ -137,6 +151,8 @@ class Sweep(SweepTable):
     repetitions: Count = 1
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**32)] = 0
     time_limit: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600.0
+    retries: Retries = Retries()
+    dask: Name | None = None
     trials_per_task: Count | None = None
     model_concurrency: Annotated[int, Field(strict=True, ge=1, le=1024)] = 4
     problems: Problems = Problems.model_construct()
