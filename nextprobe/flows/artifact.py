@@ -1,0 +1,57 @@
+"""A sweep's result on its run's page in Prefect."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, urlsplit
+
+from prefect.artifacts import create_markdown_artifact
+
+from nextprobe.profiles.score_table import score_rows
+from nextprobe.profiles.summary import Summary
+from nextprobe.profiles.text_summary import TextSummary
+
+NAME_COLUMNS = ("domain", "arm")
+# ASCII's punctuation, but for what numbers are written with.
+MARKUP = re.compile(r"[!-$&-+\-/:-@\[-`{-~]|\.(?!\d)")
+
+
+def publish(
+    name: str,
+    summary: Summary | TextSummary,
+    cautions: list[str],
+    report: str,
+    mlflow_run: str | None,
+) -> None:
+    """Attach the verdict, cautions, scores and links to the flow run that is under way."""
+    page = markdown(summary.verdict, cautions, score_rows(summary), report, mlflow_run)
+    # Prefect lists the artifacts of one key as a history. A key has only a to z, digits and "-".
+    key = "-".join(["scores", *re.findall("[a-z0-9]+", name.lower())])
+    create_markdown_artifact(page, key=key, description=f"Scores of {_text(name)}")
+
+
+def markdown(
+    verdict: str,
+    cautions: list[str],
+    rows: list[dict[str, str]],
+    report: str,
+    mlflow_run: str | None,
+) -> str:
+    """The page. All but its links is shown as typed."""
+    rule = "|".join(":--" if title in NAME_COLUMNS else "--:" for title in rows[0])
+    table = [_row(rows[0]), f"|{rule}|", *(_row(row.values()) for row in rows)]
+    parts = [f"**{_text(verdict)}**", *(f"> {_text(caution)}" for caution in cautions)]
+    parts.append("\n".join(table))
+    if mlflow_run:
+        address = urlsplit(mlflow_run)
+        public = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+        run = quote(public, safe=":/#?=&%[]")
+        parts.append(f"[Report]({run}/artifacts/report.html) · [Run in MLflow]({run})")
+    return "\n\n".join([*parts, f"The report is stored at {_text(report)}"])
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(map(_text, cells))} |"
+
+
+def _text(text: str) -> str:
+    return MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
