@@ -156,7 +156,7 @@ def serving() -> Iterator[str]:
     # Its threads spin while they wait for each other, which is very slow if a core is busy.
     options += ["--threads", max((os.cpu_count() or 1) // 2, 1)]
     words = "nextprobe.core.process:become", ".", "llama-server", *options
-    with LocalServer(*words, port=port, environment={}) as server:
+    with LocalServer("llama.cpp", *words, port=port, environment={}) as server:
         server.wait_until_ready("/health")
         yield server.url
 

@@ -6,12 +6,14 @@ import warnings
 from cyclopts import App, CycloptsError, Parameter
 
 from nextprobe import __version__
+from nextprobe.cli.deploy import deploy
 from nextprobe.cli.mcp import mcp
 from nextprobe.cli.minimize import minimize
 from nextprobe.cli.optimize import optimize
 from nextprobe.cli.show import show
 from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
+from nextprobe.cli.up import up
 from nextprobe.core.errors import EvaluatorFault, InputError, RunFailed
 from nextprobe.core.process import collect_garbage_rarely
 from nextprobe.core.text import one_line, tidy
@@ -22,12 +24,14 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
+app.command(deploy)
 app.command(mcp)
 app.command(minimize)
 app.command(optimize)
 app.command(show)
 app.command(sweep)
 app.command(ui)
+app.command(up)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,13 +1,17 @@
-"""A web server in a child process, on the loopback interface."""
+"""Services in child processes, on the loopback interface."""
 
+import os
+import socket
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import Self
+from typing import NoReturn, Self
 
 import httpx
 
+from nextprobe.core.errors import InputError
+from nextprobe.core.files import both_ends
 from nextprobe.core.process import Child
 
 HOST = "127.0.0.1"
@@ -15,18 +19,18 @@ HOST = "127.0.0.1"
 START_SECONDS = 600
 
 
-class LocalServer:
+class Background:
     """Starts in the background, and ends when its `with` block does."""
 
     def __init__(
         self,
+        title: str,
         target: str,
         *arguments: object,
-        port: int,
         environment: Mapping[str, str],
         inherit: Sequence[int] = (),
     ) -> None:
-        self.url = f"http://{HOST}:{port}"
+        self._title = title
         self._log = TemporaryFile()  # noqa: SIM115
         self._child = Child(
             target, *map(str, arguments), environment=environment, inherit=inherit, output=self._log
@@ -39,23 +43,64 @@ class LocalServer:
         self._child.kill()
         self._log.close()
 
+    def check(self) -> None:
+        """A service that ends by itself has failed."""
+        if ending := self._child.ending():
+            last_line = both_ends(self._log, 8000).strip().rpartition("\n")[2]
+            # What it wrote before a signal says nothing about the signal.
+            cause = f": {last_line}" if last_line and ending.startswith("status") else "."
+            raise ChildProcessError(f"{self._title} stopped with {ending}{cause}")
+
+
+class LocalServer(Background):
+    """A web server in the background."""
+
+    def __init__(
+        self,
+        title: str,
+        target: str,
+        *arguments: object,
+        port: int,
+        environment: Mapping[str, str],
+        inherit: Sequence[int] = (),
+    ) -> None:
+        self.url = f"http://{HOST}:{port}"
+        title = f"{title} at {self.url}"
+        super().__init__(title, target, *arguments, environment=environment, inherit=inherit)
+
     def wait_until_ready(self, health: str) -> None:
         """Return once it answers at this path."""
         deadline = time.monotonic() + START_SECONDS
         with httpx.Client(trust_env=False, timeout=1) as client:
-            while self._child.ending() is None and time.monotonic() < deadline:
+            while time.monotonic() < deadline:
+                self.check()
                 with suppress(httpx.TransportError):
                     if client.get(self.url + health).is_success:
                         return
                 time.sleep(0.05)
-        raise self._failure("did not start")
+        raise ChildProcessError(f"{self._title} did not start in {START_SECONDS} s.")
 
-    def serve_forever(self) -> None:
-        """Wait for an interrupt. A server that ends by itself has failed."""
-        self._child.process.wait()
-        raise self._failure("stopped")
 
-    def _failure(self, what: str) -> ChildProcessError:
-        self._log.seek(0)
-        last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return ChildProcessError(f"The server at {self.url} {what}: {last_line}")
+def watch(*services: Background) -> NoReturn:
+    """Wait for an interrupt, or for one of them to fail."""
+    while True:
+        for service in services:
+            service.check()
+        time.sleep(0.2)
+
+
+def listen(port: int, option: str) -> socket.socket:
+    """Take the port that this command-line option gave; 0 is any free one."""
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise InputError(
+            f"Cannot listen on port {port} ({reason}). Give another {option}."
+        ) from None
+
+
+def avoid_proxies() -> None:
+    """Have this process and its children reach the loopback interface directly."""
+    unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = f"{unproxied},{HOST}" if unproxied else HOST

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
-from nextprobe.flows.local import HOST, LocalServer
+from nextprobe.flows.local import HOST, LocalServer, avoid_proxies
 
 SERVER_SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
@@ -33,14 +33,14 @@ def embedded_server() -> Iterator[LocalServer]:
         database = f"sqlite+aiosqlite:///{directory}/prefect.db"
         with socket.create_server((HOST, 0)) as listener:
             server = LocalServer(
+                "Prefect",
                 f"{__name__}:serve",
                 listener.fileno(),
                 port=listener.getsockname()[1],
                 environment=SERVER_SETTINGS | {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database},
                 inherit=[listener.fileno()],
             )
-        unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-        os.environ["no_proxy"] = f"{unproxied},{HOST}" if unproxied else HOST
+        avoid_proxies()
         os.environ["PREFECT_LOGGING_TO_API_ENABLED"] = "false"
         os.environ["PREFECT_API_URL"] = f"{server.url}/api"
         with server:

@@ -1,13 +1,13 @@
 """MLflow's pages on the stored sweeps."""
 
 import os
-import socket
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
-from nextprobe.flows.local import HOST, LocalServer
+from nextprobe.core.files import home
+from nextprobe.flows.local import HOST, LocalServer, listen, watch
 
 
 def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
@@ -25,18 +25,24 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
     if (parts := urlsplit(uri)).scheme in ("http", "https"):
         announce(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
         return
-    try:
-        with socket.create_server((HOST, port)) as probe:
-            port = probe.getsockname()[1]
-    except OSError as error:
-        raise InputError(f"Cannot listen on port {port} ({error}). Give another --port.") from None
-    # The store's address may hold a password, so it stays off the command line.
-    environment = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with LocalServer(f"{__name__}:serve", port, port=port, environment=environment) as server:
+    with listen(port, "--port") as probe:
+        port = probe.getsockname()[1]
+    with mlflow_server(uri, port) as server:
         page = experiment_page(uri)
         server.wait_until_ready("/health")
         announce(server.url + page)
-        server.serve_forever()
+        watch(server)
+
+
+def mlflow_server(store: str, port: int) -> LocalServer:
+    """Start MLflow on a database, without waiting for it."""
+    environment = {
+        # The store's address may hold a password, so it stays off the command line.
+        "MLFLOW_BACKEND_STORE_URI": store,
+        "MLFLOW_DEFAULT_ARTIFACT_ROOT": (home() / "artifacts").as_uri(),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    return LocalServer("MLflow", f"{__name__}:serve", port, port=port, environment=environment)
 
 
 def serve(port: str) -> None:

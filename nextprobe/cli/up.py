@@ -1,0 +1,37 @@
+"""nextprobe up"""
+
+import shlex
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+
+
+def up(*, prefect_port: Port = 4200, mlflow_port: Port = 5000, pool: str = "nextprobe") -> None:
+    """Run a Prefect server, a worker and MLflow on this machine. Ctrl-C stops them all.
+
+    Example: `nextprobe up --mlflow-port 5001`
+
+    Parameters
+    ----------
+    prefect_port
+        Prefect's port on 127.0.0.1; 0 takes any free one.
+    mlflow_port
+        MLflow's, likewise.
+    pool
+        The process pool that the worker serves, which is created if missing.
+    """
+    from nextprobe.flows.stack import run_stack
+
+    def announce(pages: dict[str, str], variables: dict[str, str]) -> None:
+        lines = [f"{title}: {address}" for title, address in pages.items()]
+        lines.append(f"A worker serves the pool {pool!r}. To deploy from another terminal:")
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+        print("\n".join(lines), flush=True)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        run_stack(prefect_port, mlflow_port, pool, announce)
