@@ -10,6 +10,7 @@ from nextprobe.cli.deploy import deploy
 from nextprobe.cli.mcp import mcp
 from nextprobe.cli.minimize import minimize
 from nextprobe.cli.optimize import optimize
+from nextprobe.cli.report import report
 from nextprobe.cli.show import show
 from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
@@ -28,6 +29,7 @@ app.command(deploy)
 app.command(mcp)
 app.command(minimize)
 app.command(optimize)
+app.command(report)
 app.command(show)
 app.command(sweep)
 app.command(ui)

@@ -1,25 +1,23 @@
 """nextprobe sweep"""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter, validators
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
-if TYPE_CHECKING:
-    from nextprobe.flows.report import Outcome
+from nextprobe.cli.outcome import conclude
 
 
 def sweep(
     source: Annotated[str, Parameter(name="PRESET_OR_FILE")] = "quick",
     /,
     *,
-    out: Path | None = None,
+    out: str | None = None,
     workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
     model: str | None = None,
     domain_model: str | None = None,
+    baseline: str | None = None,
+    fail_on_regression: bool = False,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> int:
     """Compare solvers on test problems or text domains, ending in a report and in MLflow.
 
@@ -34,47 +32,25 @@ def sweep(
         or, with a language model, models, reasoning, harnesses, cases, controllers and no_tools;
         or, on text, text_main, side_information, multi_task, proposers and kernels.
     out
-        The folder for the results. By default, one under .nextprobe/sweeps.
+        The results' folder, or s3://bucket/prefix. By default, one under .nextprobe/sweeps.
     workers
         How many trials run at once. By default, one for each core, or model_concurrency if more.
     model
         A language model in place of the one that the sweep's agent arms share.
     domain_model
         In a sweep on text, a model in place of the one that each domain's evaluator calls.
+    baseline
+        The folder of a sweep to compare with. By default, the previous one of the same name.
+    fail_on_regression
+        Exit with status 3 if an arm has clearly got worse.
+    as_json
+        Print the outcome as JSON.
     """
-    from nextprobe.flows.launch import launch
+    from nextprobe.flows.launch import launch_sweep
     from nextprobe.tasks.settings import read
 
     settings, module_folders = read(source)
     settings = settings.with_model(model) if model else settings
     settings = settings.with_domain_model(domain_model) if domain_model else settings
-    outcome = launch(settings, out, module_folders, workers)
-    _show(outcome)
-    scores = outcome.summary.scores
-    return int(bool(outcome.tracking_error) or (scores["failed"] == scores["trials"]).any())
-
-
-def _show(outcome: "Outcome") -> None:
-    errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    for caution in outcome.cautions:
-        errors.print(caution, style="yellow")
-    if outcome.tracking_error:
-        errors.print(
-            f"Not logged to MLflow ({outcome.tracking_error}). The results are saved: check "
-            "MLFLOW_TRACKING_URI, and run the same command to log them.",
-            style="red",
-        )
-    from nextprobe.profiles.score_table import score_rows
-
-    console, rows = Console(markup=False, emoji=False, highlight=False), score_rows(outcome.summary)
-    table = Table(box=box.SIMPLE_HEAD)
-    for title in rows[0]:
-        is_name = title in ("domain", "arm")
-        table.add_column(
-            title, justify="left" if is_name else "right", no_wrap=not is_name, overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*row.values())
-    console.print(table)
-    console.print(outcome.summary.verdict, style="bold", soft_wrap=True)
-    console.print(f"Report: {outcome.report}", soft_wrap=True)
+    outcome = launch_sweep(settings, out, module_folders, workers, baseline, fail_on_regression)
+    return conclude(outcome, as_json, fail_on_regression)

@@ -44,7 +44,7 @@ class S2mpj:
         return _load(name)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=256)
 def _load(name: str) -> Problem:
     original = s2mpj_load(name)
     bounds = Bounds(original.xl, original.xu) if original.ptype == "b" else None

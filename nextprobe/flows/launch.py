@@ -1,12 +1,11 @@
-"""Run the sweep flow from a terminal, with all that is slow to start starting side by side.
+"""Run the flows from a terminal, with all that is slow to start starting side by side.
 
 Imports are late on purpose: each overlaps with a process that was started before it.
 """
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from nextprobe.core.environment import apply_defaults
@@ -18,35 +17,77 @@ if TYPE_CHECKING:
     from nextprobe.flows.report import Outcome
 
 
-def launch(
-    settings: Sweep, out: Path | None, module_folders: Sequence[str], workers: int | None
+def launch_sweep(
+    settings: Sweep,
+    out: str | None,
+    module_folders: Sequence[str],
+    workers: int | None,
+    baseline: str | None,
+    fail_on_regression: bool,
 ) -> "Outcome":
     """Run a sweep against the server at PREFECT_API_URL, or else an embedded one."""
-    apply_defaults()
-    with ExitStack() as stack:
-        server = (
-            None if os.environ.get("PREFECT_API_URL") else stack.enter_context(embedded_server())
-        )
-
+    # Keys from that server must be in the environment before the workers start.
+    may_load_keys = os.environ.get("PREFECT_API_URL") and settings.calls_models()
+    with _prefect() as run, ExitStack() as stack:
         from nextprobe.tasks import planning
+        from nextprobe.tasks.location import is_remote, locate
         from nextprobe.tasks.pool import pool_for, usable_cores
 
         manifest = planning.plan(settings, module_folders)
-        folder = planning.folder_for(manifest, out)
-        planning.continuing(manifest, folder)
-        workers = min(workers or settings.workers(usable_cores()), len(manifest.trials()))
-        stack.enter_context(pool_for(folder).running(workers))
+        address = planning.address_for(manifest, out)
+        folder = locate(address).folder
+        if not is_remote(address):
+            planning.continuing(manifest, folder)
+        if not (settings.dask or may_load_keys):
+            count = min(workers or settings.workers(usable_cores()), len(manifest.trials()))
+            stack.enter_context(pool_for(folder).running(count))
 
         from nextprobe.core.tracking import tracking_uri
         from nextprobe.flows.sweep import sweep
 
         tracking_uri()
-        if server:
-            server.wait_until_ready("/api/health")
-            stack.callback(_flush_events)
-        else:
-            _require_server()
-        return sweep(settings, str(folder), list(module_folders), workers)
+        folders = list(module_folders)
+        return run(
+            lambda: sweep(settings, address, folders, workers, False, baseline, fail_on_regression)
+        )
+
+
+def launch_report(
+    folder: str, arms: list[str] | None, baseline: str | None, fail_on_regression: bool
+) -> "Outcome":
+    """The same for a report."""
+    with _prefect() as run:
+        from nextprobe.tasks.previous import require_sweep
+
+        require_sweep(folder)
+        from nextprobe.flows.report import report
+
+        return run(lambda: report(folder, arms, baseline, fail_on_regression))
+
+
+@contextmanager
+def _prefect() -> Iterator[Callable[[Callable[[], "Outcome"]], "Outcome"]]:
+    """Yield what calls a flow once its server is up."""
+    apply_defaults()
+    with ExitStack() as stack:
+        is_given = os.environ.get("PREFECT_API_URL")
+        server = None if is_given else stack.enter_context(embedded_server())
+
+        def run(flow: Callable[[], "Outcome"]) -> "Outcome":
+            from nextprobe.flows.report import Flagged
+
+            if server:
+                server.wait_until_ready("/api/health")
+                stack.callback(_flush_events)
+            else:
+                _require_server()
+            try:
+                return flow()
+            except Flagged as flagged:
+                assert flagged.outcome
+                return flagged.outcome
+
+        yield run
 
 
 def _flush_events() -> None:

@@ -1,25 +1,31 @@
-"""The sweep's one progress bar."""
+"""How far a sweep is: one bar for a terminal, and a line now and then for the run's page."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from prefect import get_run_logger, runtime
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from nextprobe.tasks.manifest import Manifest, Trial
 from nextprobe.tasks.spool import COMPLETED, Row
 
+SECONDS_BETWEEN_LINES = 60
+
 
 @contextmanager
-def progress_bar(manifest: Manifest, waiting: list[Trial]) -> Iterator[Callable[[list[Row]], None]]:
+def progress_bar(
+    manifest: Manifest, waiting: list[Trial], notes: list[str]
+) -> Iterator[Callable[[list[Row]], None]]:
     """Yield the function that takes note of finished trials. Time left is reckoned by budgets."""
-    console, budgets, total = Console(stderr=True), manifest.budgets(), len(manifest.trials())
-    done, failed = total - len(waiting), 0
-    if done:
-        console.print(
-            f"{done:,} of {total:,} trials are done already; a new --out would run them afresh.",
-            highlight=False,
-        )
+    console, logger = Console(stderr=True, quiet=bool(runtime.deployment.id)), get_run_logger()
+    budgets, total = manifest.budgets(), len(manifest.trials())
+    done, failed, logged = total - len(waiting), 0, time.monotonic()
+    resumed = f"{done:,} of {total:,} trials are done already; a new --out would run them afresh."
+    for note in notes + [resumed] * bool(done):
+        console.print(note, highlight=False, markup=False, soft_wrap=True)
+        logger.info("%s", note)
     bar = Progress(
         BarColumn(),
         TextColumn("{task.description}"),
@@ -35,11 +41,14 @@ def progress_bar(manifest: Manifest, waiting: list[Trial]) -> Iterator[Callable[
     line = bar.add_task("", total=sum(budgets[trial.problem] for trial in waiting))
 
     def advance(summaries: list[Row]) -> None:
-        nonlocal done, failed
+        nonlocal done, failed, logged
         done += len(summaries)
         failed += sum(row["status"] != COMPLETED for row in summaries)
         text = f"{done:,}/{total:,} trials," + (f" [red]{failed:,} failed[/]," if failed else "")
         bar.update(line, advance=sum(row["budget"] for row in summaries), description=text)
+        if done == total or time.monotonic() - logged > SECONDS_BETWEEN_LINES:
+            logger.info(f"{done:,} of {total:,} trials have ended; {failed:,} failed in this run.")
+            logged = time.monotonic()
 
     advance([])
     with bar:

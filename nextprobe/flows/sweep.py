@@ -1,22 +1,29 @@
 """The sweep flow: settings become a manifest, then tasks of trials, then a report."""
 
+import math
 from pathlib import Path
 from queue import SimpleQueue
+from typing import Any
 
-from prefect import flow
+from prefect import flow, get_run_logger
+from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 
+from nextprobe.flows import runners
 from nextprobe.flows.progress import progress_bar
 from nextprobe.flows.report import Outcome, report
 from nextprobe.tasks import planning
-from nextprobe.tasks.batch import describe, run_batch
+from nextprobe.tasks.batch import Batch
+from nextprobe.flows.keys import load_keys
+from nextprobe.tasks.location import Location, inside, locate
 from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.pool import pool_for, usable_cores
+from nextprobe.tasks.mending import mend
+from nextprobe.tasks.pool import usable_cores
 from nextprobe.tasks.preflight import check_agents
+from nextprobe.tasks.previous import require_sweep
 from nextprobe.tasks.schedule import Schedule
 from nextprobe.tasks.settings import Sweep
-from nextprobe.tasks.spool import Row
 from nextprobe.tasks.store import Store
 
 # Threads only wait on worker processes, and no more tasks are submitted than there are workers.
@@ -49,28 +56,54 @@ def sweep(
         baseline: A sweep to compare with. By default, the previous one of the same name.
         fail_on_regression: Fail the run if an arm has clearly got worse.
     """
+    load_keys(settings)
     planned = planning.plan(settings, module_folders or [])
-    folder = planning.folder_for(planned, out)
-    check_agents(planning.continuing(planned, folder), folder)
-    with planning.claim(planned, folder) as manifest:
-        _run_trials(manifest, folder, workers or settings.workers(usable_cores()))
-        return report(str(folder))
+    address = planning.address_for(planned, out)
+    location = locate(inside(address, _name_of_this_run()) if own_folder else address)
+    if baseline:
+        require_sweep(baseline)
+    with location.held():
+        folder = location.folder
+        check_agents(planning.continuing(planned, folder, location.address), folder)
+        with planning.claim(planned, folder, location.address) as manifest:
+            _run_trials(manifest, location, workers)
+            return report(location.address, None, baseline, fail_on_regression)
 
 
-def _run_trials(manifest: Manifest, folder: Path, workers: int) -> None:
-    schedule = Schedule(manifest, Store(folder).recover(), workers)
-    finished: SimpleQueue[PrefectFuture[list[Row]]] = SimpleQueue()
-    running = 0
-    with (
-        pool_for(folder).running(min(workers, len(schedule))),
-        progress_bar(manifest, schedule.waiting()) as advance,
-    ):
-        while schedule or running:
-            if running < workers and (jobs := schedule.next_batch()):
-                run_batch.submit(folder, jobs, describe(jobs)).add_done_callback(finished.put)
-                running += 1
-            else:
-                summaries = finished.get().result()
-                running -= 1
-                schedule.learn(summaries)
-                advance(summaries)
+def _name_of_this_run() -> str:
+    """It sorts by time, and stays the same when the run is retried."""
+    context = FlowRunContext.get()
+    assert context and (run := context.flow_run)
+    return f"{run.expected_start_time:%Y-%m-%dT%H%M%S}-{run.id.hex[-8:]}"
+
+
+def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> None:
+    store, settings = Store(location.folder), manifest.settings
+    notes = mend(store)
+    schedule = Schedule(manifest, store.recover())
+    location.push()
+    get_run_logger().info("Results go to %s.", location.address)
+    with progress_bar(manifest, schedule.waiting(), notes) as advance:
+        if not schedule:
+            return
+        with _runner(settings, location.folder, workers, len(schedule)) as runner:
+            finished: SimpleQueue[tuple[Batch, PrefectFuture[Any]]] = SimpleQueue()
+            seconds = math.inf if settings.trials_per_task else 2 * schedule.task_seconds
+            running, width = 0, runner.width()
+            while schedule or running:
+                if running < width and (jobs := schedule.next_batch(width)):
+                    batch = Batch(location.address, jobs, seconds)
+                    future = runner.submit(batch)
+                    future.add_done_callback(lambda done, b=batch: finished.put((b, done)))  # type: ignore[misc]
+                    running += 1
+                else:
+                    batch, future = finished.get()
+                    running, width = running - 1, runner.width()
+                    advance(schedule.learn(batch.jobs, future.result()))
+    location.pull()
+
+
+def _runner(settings: Sweep, folder: Path, workers: int | None, trials: int) -> Any:
+    if settings.dask:
+        return runners.on_dask(settings.dask, workers)
+    return runners.on_this_machine(folder, min(workers or settings.workers(usable_cores()), trials))

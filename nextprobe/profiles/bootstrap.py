@@ -23,6 +23,7 @@ def resample(areas: Areas, seed: int) -> Array:
     return np.concatenate(draws)
 
 
-def interval(draws: Array) -> Array:
-    """The 95% percentile interval over the first axis, as [low, high]."""
-    return np.quantile(draws, [0.025, 0.975], axis=0)
+def interval(draws: Array, among: int = 1) -> Array:
+    """The 95% percentile interval over the first axis, as [low, high]. One `among` several is
+    widened so that all hold at once (Bonferroni)."""
+    return np.quantile(draws, [0.025 / among, 1 - 0.025 / among], axis=0)

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,11 @@ class Context:
     about: Mapping[str, str]
     versions: Mapping[str, str]
     cautions: Sequence[str]
+    accounting: Mapping[str, int] = field(default_factory=dict)
+    checks: Mapping[str, bool] = field(default_factory=dict)
+    unchecked: Sequence[str] = ()
+    baseline: str = ""
+    changes: Sequence[Mapping[str, Any]] = ()
 
 
 def write_report(summary: Summary, context: Context, folder: Path) -> Path:

@@ -32,7 +32,7 @@ class TextSummary:
         self.trials, self.measures, self.arms = trials, measures, list(arms)
         scores, pairs, curves = [], [], []
         for name in measures:
-            domain = _Domain(trials[trials["problem"] == name], np.random.default_rng(seed))
+            domain = DomainScores(trials[trials["problem"] == name], np.random.default_rng(seed))
             present = [arm for arm in arms if arm in domain.by_arm]
             rows: list[dict[str, Any]] = [
                 {"problem": name, "arm": arm, **domain.row(arm)} for arm in present
@@ -69,21 +69,21 @@ class TextSummary:
         """The sweep's own metrics."""
         best = self.scores.drop_duplicates("problem").to_dict("records")
         totals = {key: float(self.scores[key].sum(skipna=False)) for key in (*SUMS, "failed")}
-        return totals | {_metric(row["problem"], "best_score"): row["score"] for row in best}
+        return totals | {metric_name(row["problem"], "best_score"): row["score"] for row in best}
 
     def metrics(self) -> dict[str, dict[str, Any]]:
         """Each arm's, by domain; a curve is a dict from evaluations to score."""
         metrics: dict[str, dict[str, Any]] = {arm: {} for arm in self.arms}
         for row in self.scores.to_dict("records"):
             name, arm, _ = row.pop("problem"), row.pop("arm"), row.pop("device", "")
-            metrics[arm] |= {_metric(name, key): value for key, value in row.items()}
+            metrics[arm] |= {metric_name(name, key): value for key, value in row.items()}
         for (name, arm), points in self.curves.groupby(["problem", "arm"]):
             steps = zip(points["evaluations"].astype(int), points["score"], strict=True)
-            metrics[arm][_metric(name, "curve")] = dict(steps)
+            metrics[arm][metric_name(name, "curve")] = dict(steps)
         return metrics
 
 
-class _Domain:
+class DomainScores:
     """Values are arrays [repetition, example], with one column if there is no test set."""
 
     def __init__(self, trials: pd.DataFrame, rng: np.random.Generator) -> None:
@@ -117,10 +117,15 @@ class _Domain:
         """The mean, and its 95% interval if there is anything to resample."""
         if not np.isfinite(values).all() or values.size == 1:
             return float(values.mean()), math.nan, math.nan
+        low, high = interval(self.resample(values))
+        return float(values.mean()), float(low), float(high)
+
+    def resample(self, values: Array) -> Array:
+        """The mean in each draw."""
         repetitions, examples = self._weights
         sums = repetitions @ values
-        low, high = interval((sums * examples).sum(axis=1) if values.shape[1] > 1 else sums[:, 0])
-        return float(values.mean()), float(low), float(high)
+        means: Array = (sums * examples).sum(axis=1) if values.shape[1] > 1 else sums[:, 0]
+        return means
 
     def row(self, arm: str) -> dict[str, Any]:
         trials, finals = self.by_arm[arm], self.finals(arm)
@@ -163,6 +168,6 @@ def _values(row: dict[str, Any], examples: str, score: str) -> Array:
     return np.array(row[examples] if len(row[examples]) else [row[score]], dtype=float)
 
 
-def _metric(domain: str, name: str) -> str:
+def metric_name(domain: str, name: str) -> str:
     """MLflow takes few signs in a name."""
-    return f"{re.sub(r'[^-0-9A-Za-z_ ]', '_', domain)}/{name}"
+    return f"{re.sub(r'[^-0-9A-Za-z_ ]', '_', domain)}/{name}" if domain else name

@@ -22,15 +22,6 @@ from nextprobe.tasks.gate import Gate
 from nextprobe.tasks.manifest import Manifest, Trial
 from nextprobe.tasks.settings import BUILT_IN_HARNESS, Arm
 
-RUNS = "agents"
-
-
-def run_folder(folder: Path, trial: Trial, attempt: int) -> Path:
-    """Where an attempt's journal lies. A harness may see the path, so it names no problem."""
-    digest = hashlib.sha256(json.dumps(astuple(trial)).encode()).hexdigest()[:16]
-    return folder / RUNS / f"{digest}-{attempt}"
-
-
 def secret_places(manifest: Manifest, folder: Path) -> list[Path]:
     """A sweep's folder, and the source of its own problems, which have been imported."""
     places, library = [folder, *manifest.module_folders], manifest.settings.problems.library
@@ -58,7 +49,7 @@ class AgentTrial:
 
     def run(self) -> Any:
         """Spend the budget under the arm's harness."""
-        self.gate.note(run=f"{RUNS}/{self.run_dir.name}")
+        self.gate.note(run="/".join(self.run_dir.parts[-2:]))
         if self.arm.harness == BUILT_IN_HARNESS:
             return self._run_built_in()
         from nextprobe.tasks import harness

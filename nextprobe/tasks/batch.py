@@ -1,35 +1,76 @@
-"""The Prefect task that runs trials."""
+"""Trials that run one after another and are stored together, and the Prefect task for them."""
 
-from pathlib import Path
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from nextprobe.tasks import spool
+from nextprobe.tasks import copies, spool
+from nextprobe.tasks.journals import journal_folders
+from nextprobe.tasks.location import Location, visiting
 from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.pool import pool_for
+from nextprobe.tasks.pool import Pool, PoolClosedError, pool_for
 from nextprobe.tasks.schedule import Job
 from nextprobe.tasks.store import Store
 
 
-@task(name="trials", task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False)
-def run_batch(folder: Path, jobs: list[Job], title: str) -> list[spool.Row]:
-    """Run trials in a worker process and store them. A failed trial does not fail the task."""
-    manifest, store = Manifest.load(folder), Store(folder)
-    budgets = manifest.budgets()
-    batch, paths = spool.new_batch(), []
-    for trial, attempt in jobs:
-        paths.append(
-            spool.begin(
-                store.spools, trial, attempt, budgets[trial.problem], bool(manifest.domains), batch
-            )
-        )
-        pool_for(folder).run(trial, paths[-1], manifest.settings.time_limit)
-    return store.seal(batch)
+@dataclass(frozen=True)
+class Batch:
+    """No trial begins once `seconds` have passed: the rest go back to the schedule."""
+
+    address: str
+    jobs: list[Job]
+    seconds: float
+    name: str = field(default_factory=spool.new_batch)
+
+    @property
+    def title(self) -> str:
+        """Its name in Prefect's pages."""
+        first = self.jobs[0][0]
+        more = f" and {len(self.jobs) - 1} more" if len(self.jobs) > 1 else ""
+        return f"{first.arm} on {first.problem} #{first.repetition}{more}"
 
 
-def describe(jobs: list[Job]) -> str:
-    """A task's name in Prefect's pages."""
-    first = jobs[0][0]
-    more = f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
-    return f"{first.arm} on {first.problem} #{first.repetition}{more}"
+@task(name="trials", task_run_name="{batch.title}", cache_policy=NO_CACHE, persist_result=False)
+def run_here(batch: Batch) -> list[spool.Row]:
+    """Run a batch on the flow's own machine. A failed trial does not fail the task."""
+    with visiting(batch.address) as location:
+        return run_batch(batch, location, pool_for(location.folder))
+
+
+def run_batch(
+    batch: Batch, location: Location, pool: Pool, is_wanted: Callable[[], bool] = lambda: True
+) -> list[spool.Row]:
+    """Run trials in a worker process, store them, and give their summaries.
+
+    A cluster hands out a batch again if it loses a worker. What that had done is then only stored.
+    """
+    manifest, store = Manifest.load(location.folder), Store(location.folder)
+    history = store.file_of(batch.name).relative_to(location.folder).as_posix()
+    journals = [name for job in batch.jobs for name in journal_folders(manifest, *job)]
+    location.pull(history, *journals)
+
+    def seal() -> list[spool.Row]:
+        summaries = store.seal(batch.name)
+        location.push(*journals, *copies.names(location.folder, batch.name), history)
+        return summaries
+
+    if store.file_of(batch.name).exists() or spool.of_batch(store.spools, batch.name):
+        return seal()
+    budgets, is_text = manifest.budgets(), bool(manifest.domains)
+    deadline = time.monotonic() + batch.seconds
+    try:
+        for trial, attempt in batch.jobs:
+            budget = budgets[trial.problem]
+            path = spool.begin(store.spools, trial, attempt, budget, is_text, batch.name)
+            pool.run(trial, path, manifest.settings.time_limit, is_wanted)
+            if time.monotonic() > deadline:
+                break
+    except PoolClosedError:
+        seal()
+        raise
+    except spool.Unrecorded as fault:
+        raise OSError(*fault.args) from None
+    return seal()

@@ -24,6 +24,11 @@ def keep(folder: Path, batch: str, content: bytes) -> Path:
     return write_whole(path_for(folder, batch, content), content)
 
 
+def names(folder: Path, batch: str) -> list[str]:
+    """A batch's copies, relative to the sweep's folder."""
+    return [f"{FOLDER}/{path.name}" for path in (folder / FOLDER).glob(f"{batch}.*.copy")]
+
+
 def by_batch(folder: Path) -> dict[str, list[Path]]:
     """The copies in a sweep's folder. A batch that a cluster ran twice has two."""
     found = defaultdict(list)

@@ -3,19 +3,22 @@
 import json
 import platform
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
+from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
-from nextprobe.core.files import replacing
+from nextprobe.core.files import write_whole
 from nextprobe.evaluators.problem import Entry
 from nextprobe.tasks.settings import Sweep
 
 FORMAT = 1
 FILE = "manifest.json"
+COPY = f"copies/{FILE}"
 RIVALS_DOMAIN = "blackbox"  # The one on which a solver without a model can run.
 PACKAGES = "nextprobe numpy scipy nlopt cmaes optiprofiler ioh openai prefect mlflow pyarrow"
 
@@ -27,6 +30,10 @@ class Trial:
     arm: str
     problem: str
     repetition: int
+
+
+class UnreadableManifestError(InputError):
+    """The file is damaged, or belongs to another program."""
 
 
 class ArmRecord(BaseModel):
@@ -54,6 +61,7 @@ class Manifest(BaseModel):
 
     format: int = FORMAT
     id: str
+    created: AwareDatetime = datetime.min.replace(tzinfo=UTC)
     settings: Sweep
     problems: list[Entry]
     domains: list[DomainRecord] = []
@@ -102,7 +110,7 @@ class Manifest(BaseModel):
         }
 
     def trials(self) -> list[Trial]:
-        """All trials. Large problems lead, so that none is left to run alone at the end."""
+        """All trials, those on large problems first."""
         budgets = self.budgets()
         needs_model = {domain.name for domain in self.domains if domain.domain != RIVALS_DOMAIN}
         return [
@@ -113,20 +121,27 @@ class Manifest(BaseModel):
             if arm.model or problem not in needs_model
         ]
 
+    def users_modules(self) -> set[str]:
+        """The top-level modules that the settings name."""
+        sweep = self.settings
+        names = [sweep.problems.library, *(arm.solver for arm in sweep.arms)]
+        names += [domain.domain for domain in self.domains]
+        return {n.partition(":")[0].partition(".")[0] for n in names if plugins.is_reference(n)}
+
     def changed_code(self) -> list[str]:
         """The packages and users' modules that were not the same in all runs."""
         names = {name for run in self.versions for name in run}
         return sorted(n for n in names if len({run[n] for run in self.versions if n in run}) > 1)
 
     def save(self, folder: Path) -> None:
-        """Write the manifest into a sweep's folder."""
-        with replacing(folder / FILE) as draft:
-            draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        """Write the manifest into a sweep's folder, and a copy."""
+        for name in (COPY, FILE):
+            write_whole(folder / name, self.model_dump_json(indent=1).encode())
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, name: str = FILE) -> Self:
         """Read the manifest of a sweep's folder."""
-        path = folder / FILE
+        path = folder / name
         try:
             content = json.loads(path.read_bytes())
             require_readable(content["format"], path)
@@ -134,7 +149,21 @@ class Manifest(BaseModel):
         except InputError:
             raise
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is not a sweep's manifest. Choose another --out.") from None
+            if name == FILE and (folder / COPY).exists():
+                message = f"{path} is damaged. Run the sweep again to restore it from its copy."
+            else:
+                message = f"{path} is not a sweep's manifest. Choose another folder."
+            raise UnreadableManifestError(message) from None
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        """The manifest of a sweep's folder, or failing that its copy. None if it has neither."""
+        if not (folder / COPY).exists():
+            return cls.load(folder) if (folder / FILE).exists() else None
+        try:
+            return cls.load(folder)
+        except (UnreadableManifestError, FileNotFoundError):
+            return cls.load(folder, COPY)
 
 
 def require_readable(version: int, path: Path) -> None:

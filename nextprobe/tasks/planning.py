@@ -7,10 +7,9 @@ import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from importlib import import_module, resources
 from pathlib import Path
-
-import filelock
 
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
@@ -20,7 +19,8 @@ from nextprobe.evaluators.features import STAGES, run_seed
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.evaluators.problem import Entry
 from nextprobe.tasks.arms import find_solver, record
-from nextprobe.tasks.manifest import FILE, Manifest, package_versions
+from nextprobe.tasks.location import absolute, sole_use
+from nextprobe.tasks.manifest import Manifest, package_versions
 from nextprobe.tasks.settings import Problems, Sweep
 
 DEFAULT_MAX_DIM = 5
@@ -59,6 +59,7 @@ def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
         digests["prompts"] = _prompts_digest()
     return Manifest(
         id=uuid.uuid4().hex,
+        created=datetime.now(UTC),
         settings=sweep.model_copy(update={"problems": spec, "arms": arms}),
         problems=problems,
         seeds=[run_seed(sweep.seed, repetition) for repetition in range(sweep.repetitions)],
@@ -81,6 +82,7 @@ def _plan_text(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
     digests |= {name: plugins.source_digest(import_module(name).__name__) for name in OUR_TEXT_CODE}
     return Manifest(
         id=uuid.uuid4().hex,
+        created=datetime.now(UTC),
         settings=sweep,
         problems=[],
         domains=domains,
@@ -145,59 +147,59 @@ def _check_size(sweep: Sweep, problems: list[Entry]) -> None:
             raise InputError(f"That makes {size:,} {what}; the limit is {limit:,}. Lower {key}.")
 
 
-def folder_for(manifest: Manifest, out: str | Path | None) -> Path:
+def address_for(manifest: Manifest, out: str | Path | None) -> str:
     """`out`, or else a folder that only this sweep maps to, so that running it again resumes."""
     if out is not None:
-        return Path(out).expanduser().resolve()
+        return absolute(out)
     digest = hashlib.sha256(json.dumps(manifest.identity()).encode()).hexdigest()[:8]
     slug = re.sub(r"\W+", "-", manifest.settings.name)[:40].strip("-") or "sweep"
-    return home() / "sweeps" / f"{slug}-{digest}"
+    return str(home() / "sweeps" / f"{slug}-{digest}")
 
 
-def continuing(manifest: Manifest, folder: Path) -> Manifest:
-    """The manifest joined with what the folder holds, which must be nothing or the same sweep."""
-    if not (folder / FILE).exists():
-        if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
+def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
+    """The manifest joined with what the folder holds, which must be nothing or the same sweep.
+    `address` is what messages call the folder."""
+    address = address or str(folder)
+    if (held := Manifest.find(folder)) is None:
+        # A first run that failed while writing its manifest leaves an empty folder of copies.
+        others = [p for p in folder.glob("[!.]*") if p.name != "copies" or any(p.glob("[!.]*"))]
+        if folder.is_file() or others:
             raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"{nearest} is not a writable folder. Choose another --out.")
         return manifest
-    held = Manifest.load(folder)
     ours, theirs = manifest.identity(), held.identity()
     if differences := [key for key in ours if ours[key] != theirs.get(key)]:
         raise InputError(
-            f"{folder} holds another sweep, {held.settings.name!r}, which differs in "
+            f"{address} holds another sweep, {held.settings.name!r}, which differs in "
             f"{', '.join(differences)}. Choose another --out."
         )
     for name, arm in manifest.arms.items():
         if name in held.arms and held.arms[name].solver != arm.solver:
             raise InputError(
-                f"In {folder}, arm {name!r} is {held.arms[name].solver!r}, not {arm.solver!r}. "
+                f"In {address}, arm {name!r} is {held.arms[name].solver!r}, not {arm.solver!r}. "
                 "Rename the arm or choose another --out."
             )
         now, then = arm.agent, held.arms.get(name, arm).agent
         if changed := sorted(key for key in now | then if now.get(key) != then.get(key)):
             raise InputError(
-                f"In {folder}, arm {name!r} has run with another {' and '.join(changed)}. "
+                f"In {address}, arm {name!r} has run with another {' and '.join(changed)}. "
                 "Rename the arm or choose another --out."
             )
     versions = held.versions + [run for run in manifest.versions if run not in held.versions]
+    kept = {"id": held.id, "created": held.created}
     return manifest.model_copy(
-        update={"id": held.id, "arms": held.arms | manifest.arms, "versions": versions}
+        update=kept | {"arms": held.arms | manifest.arms, "versions": versions}
     )
 
 
 @contextmanager
-def claim(manifest: Manifest, folder: Path) -> Iterator[Manifest]:
+def claim(manifest: Manifest, folder: Path, address: str = "") -> Iterator[Manifest]:
     """Hold the folder for this sweep alone, and write its manifest there."""
-    continuing(manifest, folder)
+    continuing(manifest, folder, address)
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"A sweep is running in {folder}. Wait for it, or stop it.") from None
-    with held:
-        manifest = continuing(manifest, folder)
+    with sole_use(folder / ".lock", address or str(folder)):
+        manifest = continuing(manifest, folder, address)
         manifest.save(folder)
         yield manifest

@@ -7,7 +7,7 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
@@ -48,23 +48,30 @@ class Worker:
 
     def start_up(self) -> bool:
         """Wait until it has done its imports, which count against no trial's time."""
-        self._ready = self._ready or self._answers(START_SECONDS)
+        self._ready = self._ready or self._answers(START_SECONDS, lambda: True)
         return self._ready and self.child.ending() is None
 
-    def run(self, folder: Path, trial: Trial, spool: Path, seconds: float) -> bool:
+    def run(self, folder: Path, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool]) -> bool:
         """Whether it got through the trial, alive and in time."""
         with suppress(ConnectionError):
             self._pipe.send((folder, trial, spool))
-        return self._answers(seconds)
+        return self._answers(seconds, is_wanted)
 
-    def _answers(self, seconds: float) -> bool:
+    def _answers(self, seconds: float, is_wanted: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + seconds
         # A process forked by a solver can keep the pipe open, so its silence proves nothing.
         while (left := deadline - time.monotonic()) > 0 and self.child.ending() is None:
+            if not is_wanted():
+                self.child.kill()
+                raise PoolClosedError
             if self._pipe.poll(min(left, CHECK_SECONDS)):
-                with suppress(EOFError, ConnectionError):
-                    return bool(self._pipe.recv())
-                break
+                try:
+                    answer = self._pipe.recv()
+                except (EOFError, ConnectionError):
+                    break
+                if isinstance(answer, OSError):
+                    raise answer
+                return True
         return False
 
 
@@ -93,11 +100,11 @@ class Pool:
                     worker.child.kill()
                 self._idle, self._all = [], set()
 
-    def run(self, trial: Trial, spool: Path, seconds: float) -> None:
+    def run(self, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool] = lambda: True) -> None:
         """Run a trial; if it hangs or dies, write that as its ending."""
         worker = self._borrow()
         began = time.monotonic()
-        if worker.run(self._folder, trial, spool, seconds):
+        if worker.run(self._folder, trial, spool, seconds, is_wanted):
             with self._lock:
                 if worker in self._all:
                     self._idle.append(worker)

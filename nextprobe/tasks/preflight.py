@@ -1,7 +1,7 @@
 """Before a sweep's first trial, make sure that its models answer."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nextprobe.core.errors import InputError
@@ -11,15 +11,16 @@ from nextprobe.tasks.agent_keys import AgentKeys
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.schedule import Schedule
 from nextprobe.tasks.settings import BUILT_IN_HARNESS, Arm
-from nextprobe.tasks.store import Store
+from nextprobe.tasks.store import DamagedError, Store
 
 
 def check_agents(manifest: Manifest, folder: Path) -> None:
     """One small call for each agent arm that has trials to run. A finished one needs no key."""
     if agents := [arm for arm in manifest.settings.arms if arm.model]:
-        waiting = {
-            trial.arm for trial in Schedule(manifest, Store(folder).summaries(), 1).waiting()
-        }
+        summaries = []
+        with suppress(DamagedError):  # It is mended later, and its trials may have to run.
+            summaries = Store(folder).summaries()
+        waiting = {trial.arm for trial in Schedule(manifest, summaries).waiting()}
         for arm in agents:
             if arm.name in waiting and manifest.domains:
                 _check_model(f"Arm {arm.name!r}", arm)

@@ -1,68 +1,127 @@
-"""Which trials are still to run, and which of them share a task."""
+"""Which trials are still to run, in what order, and which of them share a task."""
 
-from collections import deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 
+import numpy as np
+
+from nextprobe.core.errors import RunFailed
+from nextprobe.core.types import Array
+from nextprobe.tasks.durations import Durations
 from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import INTERRUPTED, OUTAGE, Row
+from nextprobe.tasks.recovery import Attempts
+from nextprobe.tasks.spool import INTERRUPTED, OUTAGE, Row, trial_of
 
-# A Prefect task costs tens of milliseconds, so it should hold a few seconds of work.
-TASK_SECONDS = 3.0
-MOST_TRIALS_A_TASK = 200
+# A Prefect task costs tens of milliseconds, and on Dask hundreds, so it should hold some seconds.
+TASK_SECONDS, DASK_TASK_SECONDS = 3.0, 10.0
+MOST_TRIALS_A_TASK = 500
+MOST_WORKERS_LOST = 5  # By one trial in one run.
 
 Job = tuple[Trial, int]
 """A trial and the number of its next attempt."""
 
 
 class Schedule:
-    """Hands out the unfinished trials in batches, sized by how long earlier ones took.
+    """Hands out the unfinished trials in batches, the longest first, so that workers end together.
+
+    To know which those are, it begins with one trial of each arm and of each problem.
 
     An agent's trial has a task to itself, and one model call under way at a time. So a limit on
     these trials is one on calls, whatever the harness, and no trial's time goes in queueing.
     """
 
-    def __init__(self, manifest: Manifest, attempts: list[Row], workers: int) -> None:
-        ended = {_trial(row) for row in attempts if row["status"] not in (INTERRUPTED, OUTAGE)}
-        latest = {_trial(r): r["attempt"] for r in sorted(attempts, key=lambda r: r["attempt"])}
-        jobs = [(t, latest.get(t, 0) + 1) for t in manifest.trials() if t not in ended]
-        self._agents = {arm.name for arm in manifest.settings.arms if arm.model}
-        self._waiting = deque(job for job in jobs if job[0].arm not in self._agents)
-        self._waiting_agents = deque(job for job in jobs if job[0].arm in self._agents)
-        self._free_calls = manifest.settings.model_concurrency
-        self._fixed_size, self._workers = manifest.settings.trials_per_task, workers
-        self._seconds: dict[str, float] = {}
+    def __init__(self, manifest: Manifest, summaries: list[Row]) -> None:
+        sweep, budgets = manifest.settings, manifest.budgets()
+        self.task_seconds = DASK_TASK_SECONDS if sweep.dask else TASK_SECONDS
+        self._arms, self._problems = [arm.name for arm in sweep.arms], list(budgets)
+        self._columns = {problem: place for place, problem in enumerate(budgets)}
+        self._is_agent = np.array([bool(arm.model) for arm in sweep.arms])
+        self._free_calls, self._fixed_size = sweep.model_concurrency, sweep.trials_per_task
+        self._attempts = Attempts(sweep.retries, summaries)
+        self._durations = Durations(self._arms, budgets)
+        for summary in summaries:
+            if summary["status"] != INTERRUPTED and summary["problem"] in budgets:
+                self._durations.learn(summary)
+        self._tried_arms, self._tried_problems = self._durations.timed()
+        self._queues: dict[tuple[int, int], deque[Trial]] = defaultdict(deque)
+        self._left = np.zeros((len(self._arms), len(budgets)), dtype=int)
+        self._lost: Counter[Trial] = Counter()
+        for trial in filter(self._attempts.is_due, manifest.trials()):
+            self._queue(trial)
 
     def __len__(self) -> int:
-        return len(self._waiting) + len(self._waiting_agents)
+        return int(self._left.sum())
 
     def waiting(self) -> list[Trial]:
         """The trials not yet handed out."""
-        return [trial for trial, _ in (*self._waiting_agents, *self._waiting)]
+        return [trial for queue in self._queues.values() for trial in queue]
 
-    def learn(self, summaries: list[Row]) -> None:
-        """Note the trials that have ended, and a moving average of each arm's seconds a trial."""
-        for row in summaries:
-            self._free_calls += row["arm"] in self._agents
-            wall = float(row["wall_seconds"])
-            self._seconds[row["arm"]] = 0.7 * self._seconds.get(row["arm"], wall) + 0.3 * wall
-
-    def next_batch(self) -> list[Job]:
-        """The next task's trials; none if all must wait for a model call to be free. An arm
-        that has not been timed is taken to be dear."""
-        if self._waiting_agents and self._free_calls:
-            self._free_calls -= 1
-            return [self._waiting_agents.popleft()]
-        left = len(self._waiting)
-        if self._fixed_size:
-            return [self._waiting.popleft() for _ in range(min(self._fixed_size, left))]
+    def next_batch(self, workers: int) -> list[Job]:
+        """The next task's trials; none if all must wait for a model call to be free."""
+        seconds, (timed_arms, _) = self._durations.seconds(), self._durations.timed()
         # Batches shrink towards the end, so that the workers finish together.
-        most = min(MOST_TRIALS_A_TASK, 1 + left // (2 * self._workers), left)
-        batch: list[Job] = []
-        seconds = 0.0
-        while len(batch) < most and seconds < TASK_SECONDS:
-            batch.append(self._waiting.popleft())
-            seconds += self._seconds.get(batch[-1][0].arm, TASK_SECONDS)
-        return batch
+        work = float((seconds * self._left)[~self._is_agent].sum())
+        room = min(self.task_seconds, max(work / (2 * workers), self.task_seconds / 10))
+        trials: list[Trial] = []
+        for arm, problem in self._in_order(seconds):
+            is_alone = self._is_agent[arm] or not (timed_arms[arm] or self._fixed_size)
+            if is_alone and trials:
+                break
+            trials.append(self._queues[arm, problem].popleft())
+            self._left[arm, problem] -= 1
+            self._tried_arms[arm] = self._tried_problems[problem] = True
+            self._free_calls -= int(self._is_agent[arm])
+            room -= seconds[arm, problem]
+            is_full = len(trials) == (self._fixed_size or MOST_TRIALS_A_TASK)
+            if is_alone or is_full or (room <= 0 and not self._fixed_size):
+                break
+        return [(trial, self._attempts.next_number(trial)) for trial in trials]
 
+    def learn(self, jobs: list[Job], summaries: list[Row]) -> list[Row]:
+        """Take note of a task's outcome, and give the attempts that settle their trials. The
+        others wait again: not begun, cut off by the loss of a worker, or to be retried."""
+        ended = {trial_of(summary): summary for summary in summaries}
+        settled = []
+        for trial, _ in jobs:
+            self._free_calls += int(self._is_agent[self._arms.index(trial.arm)])
+            if summary := ended.get(trial):
+                self._note(trial, summary)
+            # After an outage, the next run of the sweep is soon enough.
+            if summary and (summary["status"] == OUTAGE or not self._attempts.is_due(trial)):
+                settled.append(summary)
+            else:
+                self._queue(trial)
+        return settled
 
-def _trial(summary: Row) -> Trial:
-    return Trial(summary["arm"], summary["problem"], summary["repetition"])
+    def _note(self, trial: Trial, summary: Row) -> None:
+        self._attempts.add(summary)
+        if summary["status"] != INTERRUPTED:
+            self._durations.learn(summary)
+            return
+        self._lost[trial] += 1
+        if self._lost[trial] == MOST_WORKERS_LOST:
+            raise RunFailed(
+                f"{MOST_WORKERS_LOST} workers were lost while running {trial.arm} on "
+                f"{trial.problem}. Check their logs and memory, and run the sweep again."
+            )
+
+    def _queue(self, trial: Trial) -> None:
+        place = self._arms.index(trial.arm), self._columns[trial.problem]
+        self._queues[place].append(trial)
+        self._left[place] += 1
+
+    def _in_order(self, seconds: Array) -> Iterator[tuple[int, int]]:
+        """The arm and problem of each trial to come. The caller takes each before it asks again."""
+        longest = np.argsort(-seconds, axis=None, kind="stable")
+        arms, problems = np.unravel_index(longest[self._left.flat[longest] > 0], seconds.shape)
+        is_agent = self._is_agent[arms]
+        if self._free_calls and is_agent.any():
+            yield arms[is_agent][0], problems[is_agent][0]
+        arms, problems = arms[~is_agent], problems[~is_agent]
+        for tried, places in ((self._tried_arms, arms), (self._tried_problems, problems)):
+            for k in np.flatnonzero(~tried[places]):
+                if not tried[places[k]] and self._left[arms[k], problems[k]]:
+                    yield arms[k], problems[k]
+        for place in zip(arms, problems, strict=True):
+            while self._left[place]:
+                yield place

@@ -213,6 +213,10 @@ class Sweep(SweepTable):
             domain["model"] |= {"model": model, "extra": None, "prices": None}
         return self.checked(table | {"name": f"{self.name} on {model}"}, "--domain-model")
 
+    def calls_models(self) -> bool:
+        """Whether an arm or a domain has a language model."""
+        return any(table.model for table in (*self.arms, *(self.domains or ())))
+
     def workers(self, cores: int) -> int:
         """How many trials run at once by default. An agent mostly waits, and needs no core."""
         return max(cores, self.model_concurrency if any(arm.model for arm in self.arms) else 1)

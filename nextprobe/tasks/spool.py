@@ -3,6 +3,7 @@
 Each line reaches the operating system before the solver sees the value in it.
 """
 
+import errno
 import json
 import math
 import uuid
@@ -33,11 +34,22 @@ class Attempt:
     evaluations: list[Row]
 
 
+class Unrecorded(BaseException):
+    """The disk failed, which is not the trial's doing. A solver's `except Exception` lets it by."""
+
+
+def raise_if_disk_full(error: BaseException) -> None:
+    """A full disk must not be recorded as the failure of a trial, which would count."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise Unrecorded(error.errno, error.strerror) from error
+
+
 class Spool:
     """Appends to one attempt's file."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("a", encoding="utf-8", buffering=1)
+        self._file = path.open("ab", buffering=0)
+        self._fault: Unrecorded | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -47,7 +59,14 @@ class Spool:
 
     def write(self, kind: str, /, **fields: Any) -> None:
         """Add a line. The break before it sets it apart from a line that a kill cut short."""
-        self._file.write(f"\n{json.dumps([kind, fields])}")
+        line = f"\n{json.dumps([kind, fields])}".encode()
+        try:
+            while line and not self._fault:  # After a gap, the rest would tell a false story.
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            self._fault = Unrecorded(error.errno, error.strerror)
+        if self._fault:
+            raise self._fault
 
 
 def begin(
@@ -60,6 +79,11 @@ def begin(
         kind = {"kind": TEXT} if text else {}
         spool.write("begin", format=FORMAT, **asdict(trial), attempt=attempt, budget=budget, **kind)
     return path
+
+
+def trial_of(summary: Row) -> Trial:
+    """The trial at which this is an attempt."""
+    return Trial(summary["arm"], summary["problem"], summary["repetition"])
 
 
 def new_batch() -> str:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import write_whole
 from nextprobe.tasks import copies, spool
-from nextprobe.tasks.manifest import FORMAT, require_readable
+from nextprobe.tasks.manifest import FORMAT, Trial, require_readable
 from nextprobe.tasks.spool import INTERRUPTED, Attempt, Row
 
 TRIAL = ["arm", "problem", "repetition"]
@@ -94,6 +94,11 @@ class Store:
     def trials(self) -> pd.DataFrame:
         """A row per attempt. Of each trial, the latest attempt that came to an end is selected."""
         return select(self.summaries())
+
+    def unfinished(self, trials: list[Trial]) -> list[Trial]:
+        """Those of these trials at which no attempt has come to an end."""
+        ended = {spool.trial_of(row) for row in self.summaries() if row["status"] != INTERRUPTED}
+        return [trial for trial in trials if trial not in ended]
 
     def clean_values(self) -> pd.DataFrame:
         """The columns of the histories that scores need."""

@@ -2,17 +2,21 @@
 
 import hashlib
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import pandas as pd
 from mlflow import MlflowClient
 
 from nextprobe.core.tracking import EXPERIMENT, experiment, log_values, tracking_uri
 from nextprobe.profiles.summary import Summary
-from nextprobe.profiles.text_summary import TextSummary
+from nextprobe.profiles.text_summary import TextSummary, metric_name
+from nextprobe.profiles.changes import WORSE
+from nextprobe.tasks.findings import Findings
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.traces import SWEEP_TAG, link, log_traces
 
-RESULTS_TAG = "nextprobe.results"
-ARTIFACTS = ("report.html", "manifest.json", "scores.parquet", "pairs.parquet", "trials.parquet")
+RESULTS_TAG, FOLDER_TAG = "nextprobe.results", "nextprobe.folder"
+NAME_TAG = "nextprobe.name"  # A hash, since a filter has no way to quote every name.
 
 
 def experiment_page(uri: str) -> str:
@@ -24,16 +28,32 @@ def experiment_page(uri: str) -> str:
     return f"/#/experiments/{found.experiment_id}/runs?workflowType=machine_learning"
 
 
-def log_sweep(manifest: Manifest, summary: Summary | TextSummary, folder: Path) -> None:
-    """Log a sweep once. If its results have changed since, the new runs replace the old."""
+def folders_of(name: str) -> list[str]:
+    """Where the latest sweeps of this name are kept, as far as MLflow knows."""
+    client = MlflowClient(tracking_uri())
+    runs = client.search_runs([experiment(client)], f"tags.`{NAME_TAG}` = '{_digest(name)}'", max_results=20)
+    return [run.data.tags[FOLDER_TAG] for run in runs]
+
+
+def log_sweep(
+    manifest: Manifest, summary: Summary | TextSummary, folder: Path, address: str, findings: Findings
+) -> str | None:
+    """Log a sweep once, and give its page if MLflow has a web address. If the results have changed
+    since it was logged, the new runs replace the old."""
     client = MlflowClient(tracking_uri())
     experiment_id = experiment(client)
-    results = hashlib.sha256(summary.scores.to_json().encode()).hexdigest()[:16]
+    comparison, faults = findings.comparison, findings.audit.faults
+    results = _digest(summary.scores.to_json(), comparison.changes.to_json(), str(bool(faults)))
     earlier = client.search_runs([experiment_id], f"tags.`{SWEEP_TAG}` = '{manifest.id}'")
-    if any(run.data.tags.get(RESULTS_TAG) == results for run in earlier):
-        return
+    for run in earlier:
+        if run.data.tags.get(RESULTS_TAG) == results:
+            return _page(client, experiment_id, run.info.run_id)
 
-    traces, tags = {}, {"nextprobe.folder": str(folder), "verdict": summary.verdict}
+    traces = {}
+    tags = {FOLDER_TAG: address, NAME_TAG: _digest(manifest.settings.name)}
+    tags |= {"verdict": summary.verdict, "verified": str(not faults).lower()}
+    if comparison.baseline:
+        tags |= {"baseline": comparison.baseline} | _regression(comparison.changes)
     if isinstance(summary, Summary):
         traces = log_traces(client, experiment_id, manifest.id, folder, summary.results.trials)
         tags["leader"] = summary.scores.iloc[0]["arm"]
@@ -48,12 +68,16 @@ def log_sweep(manifest: Manifest, summary: Summary | TextSummary, folder: Path) 
     arms = ", ".join(arm.name for arm in manifest.settings.arms)
     versions = {f"version.{name}": value for name, value in manifest.versions[-1].items()}
     log_values(client, parent, shared | versions | {"arms": arms}, summary.headline())
-    for name in ARTIFACTS + ("curves.parquet",) * bool(manifest.domains):
-        client.log_artifact(parent, str(folder / name))
+    for path in (folder / "report.html", folder / "manifest.json", *folder.glob("[!.]*.parquet")):
+        client.log_artifact(parent, str(path))
     client.log_artifacts(parent, str(folder / "profiles"), "profiles")
     # MLflow lists the newest first, so the best arm is logged last.
     for name, metrics in reversed(summary.metrics().items()):
-        child = create(name, {"mlflow.parentRunId": parent})
+        changes = comparison.changes[comparison.changes["arm"] == name]
+        child = create(name, {"mlflow.parentRunId": parent} | _regression(changes))
+        for row in changes.itertuples():
+            figures = {"change": row.change, "change_low": row.low, "change_high": row.high}
+            metrics |= {metric_name(row.problem, key): value for key, value in figures.items()}
         arm = manifest.arms[name]
         own = {"sweep": manifest.settings.name, "solver": arm.solver, "about": arm.about}
         own |= arm.agent
@@ -64,3 +88,20 @@ def log_sweep(manifest: Manifest, summary: Summary | TextSummary, folder: Path) 
     for run in earlier:
         client.delete_run(run.info.run_id)
     client.set_tag(parent, RESULTS_TAG, results)
+    return _page(client, experiment_id, parent)
+
+
+def _regression(changes: pd.DataFrame) -> dict[str, str]:
+    return {"regression": str((changes["verdict"] == WORSE).any()).lower()} if len(changes) else {}
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
+
+
+def _page(client: MlflowClient, experiment_id: str, run: str) -> str | None:
+    parts = urlsplit(client.tracking_uri)
+    if parts.scheme not in ("http", "https"):
+        return None
+    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
+    return f"{address}/#/experiments/{experiment_id}/runs/{run}"

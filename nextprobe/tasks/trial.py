@@ -14,11 +14,12 @@ from nextprobe.core.model.errors import Outage, Overflow, Refused
 from nextprobe.core.text import one_line
 from nextprobe.evaluators.features import Instance
 from nextprobe.evaluators.libraries import open_library
-from nextprobe.tasks.agent_trial import AgentTrial, run_folder, secret_places
+from nextprobe.tasks.agent_trial import AgentTrial, secret_places
 from nextprobe.tasks.arms import find_solver
 from nextprobe.tasks.gate import BudgetSpent, Gate
+from nextprobe.tasks.journals import journal_folders
 from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import COMPLETED, ERROR, OUTAGE, Row, Spool, read
+from nextprobe.tasks.spool import COMPLETED, ERROR, OUTAGE, Row, Spool, raise_if_disk_full, read
 
 
 def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
@@ -44,6 +45,7 @@ def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
             ending = {"status": ERROR if isinstance(error, Overflow) else OUTAGE}
             ending["error"] = one_line(error)
         except (Exception, SystemExit) as error:
+            raise_if_disk_full(error)
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
             ending = {"status": ERROR, "error": f"{one_line(error)} ({place})"}
@@ -56,8 +58,10 @@ def _agent(manifest: Manifest, trial: Trial, path: Path, gate: Gate) -> Callable
         return None
     begun = read(path)
     assert begun is not None
-    attempts = range(1, begun.summary["attempt"] + 1)
-    *earlier, folder = (run_folder(path.parents[1], trial, attempt) for attempt in attempts)
+    names = journal_folders(manifest, trial, begun.summary["attempt"])
+    *earlier, folder = (path.parents[1] / name for name in names)
+    if folder.exists():  # Of an attempt whose history was beyond repair. Its replies still serve.
+        earlier.append(folder.rename(f"{folder}-{path.stem[-8:]}"))
     seed, seconds = manifest.seeds[trial.repetition], manifest.settings.time_limit
     hidden = secret_places(manifest, path.parents[1])
     return AgentTrial(arm, gate, seed, folder, seconds, tuple(earlier), hidden).run

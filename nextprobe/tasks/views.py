@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from nextprobe.profiles.report import Context, write_report
+from nextprobe.profiles.report import write_report
 from nextprobe.profiles.results import Results
 from nextprobe.profiles.summary import Summary
 from nextprobe.tasks.manifest import Manifest
@@ -12,11 +12,11 @@ from nextprobe.tasks.spool import COMPLETED, OUTAGE
 from nextprobe.tasks.store import Store
 
 
-def summarize(manifest: Manifest, folder: Path) -> Summary:
+def summarize(manifest: Manifest, folder: Path, into: Path | None = None) -> Summary:
     """Score the stored histories, and write trials, scores and pairs as Parquet."""
-    store, sweep = Store(folder), manifest.settings
+    store, views, sweep = Store(folder), Store(into or folder), manifest.settings
     trials = store.trials()
-    store.save_table("trials", trials)
+    views.save_table("trials", trials)
     results = Results.from_tables(
         store.clean_values(),
         trials,
@@ -25,25 +25,9 @@ def summarize(manifest: Manifest, folder: Path) -> Summary:
         repetitions=sweep.repetitions,
     )
     summary = Summary(results, sweep.seed)
-    store.save_table("scores", summary.scores)
-    store.save_table("pairs", summary.pairs)
+    views.save_table("scores", summary.scores)
+    views.save_table("pairs", summary.pairs)
     return summary
-
-
-def write_page(manifest: Manifest, summary: Summary, folder: Path) -> Path:
-    """Write report.html and its pictures."""
-    return write_report(summary, context(manifest, cautions(manifest, summary)), folder)
-
-
-def context(manifest: Manifest, notes: list[str]) -> Context:
-    """What a report says besides the results."""
-    return Context(
-        name=manifest.settings.name,
-        settings=manifest.facts(),
-        about={name: arm.about for name, arm in manifest.arms.items()},
-        versions=manifest.versions[-1],
-        cautions=notes,
-    )
 
 
 def cautions(manifest: Manifest, summary: Summary) -> list[str]:

@@ -6,21 +6,31 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.manifest import Manifest, Trial
+from nextprobe.tasks.spool import Unrecorded
 from nextprobe.tasks.trial import run_trial
 
 LOG = "workers.log"
 
 
 def serve(descriptor: str) -> None:
-    """Say "ready", wait for a trial, run it, and so on."""
+    """Say "ready", wait for a trial, run it, and so on. A failure of the disk is handed back."""
     parent = Connection(int(descriptor))
     os.set_inheritable(parent.fileno(), False)
     with suppress(EOFError, ConnectionError):
+        parent.send("ready")
         while True:
-            parent.send("ready")
-            folder, trial, spool = parent.recv()
-            run_trial(_enter(folder), trial, spool)
+            parent.send(_run(*parent.recv()))
+
+
+def _run(folder: Path, trial: Trial, spool: Path) -> str | OSError:
+    try:
+        run_trial(_enter(folder), trial, spool)
+    except Unrecorded as fault:
+        return OSError(*fault.args)
+    except OSError as error:  # Those of the solver's own are the trial's ending.
+        return error
+    return "ready"
 
 
 @functools.lru_cache(maxsize=1)

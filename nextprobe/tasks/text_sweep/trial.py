@@ -23,26 +23,21 @@ from nextprobe.solvers.text import config as settings
 from nextprobe.solvers.text.identity import digest
 from nextprobe.solvers.text.optimize import optimize_anything
 from nextprobe.solvers.text.result import GEPAResult
+from nextprobe.tasks.journals import text_folder
 from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import COMPLETED, ERROR, OUTAGE, Row, Spool
+from nextprobe.tasks.spool import COMPLETED, ERROR, OUTAGE, Row, Spool, raise_if_disk_full
 from nextprobe.tasks.text_record import TextRecord
 from nextprobe.tasks.text_sweep import curves
 from nextprobe.tasks.text_sweep.kernels import kernel_figures
 from nextprobe.tasks.text_sweep.planning import is_per_task, open_domain, options_for
 
-RUNS = "texts"
 FREE_POINTS = 20  # Of a curve that costs no evaluation.
 SEARCH_SHARE = 0.8  # Of the time limit. The rest is for the held-out scores.
 
 
-def run_folder(folder: Path, trial: Trial) -> Path:
-    """Where a trial's journals lie."""
-    return folder / RUNS / hashlib.sha256(json.dumps(astuple(trial)).encode()).hexdigest()[:16]
-
-
 def search_folder(folder: Path, trial: Trial) -> Path:
     """The run folder of a trial's search."""
-    own = run_folder(folder, trial)
+    own = folder / text_folder(trial)
     if (own / "task-0").is_dir():
         raise InputError(f"This arm takes each task alone. Show one of the folders in {own}.")
     if not _has_run(own / "search"):
@@ -52,12 +47,13 @@ def search_folder(folder: Path, trial: Trial) -> Path:
 
 def run_text_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
     """Run a trial, recording its evaluations and its ending in the spool file at `path`."""
-    began, work = time.monotonic(), _Work(manifest, trial, run_folder(path.parents[1], trial))
+    began, work = time.monotonic(), _Work(manifest, trial, path.parents[1] / text_folder(trial))
     with Spool(path) as spool, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             ending = {"status": COMPLETED, **(work.search() if work.arm.model else work.rival())}
         except (Exception, SystemExit) as error:
+            raise_if_disk_full(error)
             # These pass, or can be mended without touching the trial: it is tried again.
             passing = isinstance(error, ModelError | ConnectionError | EvaluatorFault)
             cause = work.model_error if isinstance(error, InputError) else None
@@ -149,7 +145,7 @@ class _Work:
             **{key: sum(summary[key] for summary in summaries) for key in counts},
             "cost": math.fsum(costs),
             "isolation": self._isolation,
-            "run": f"{RUNS}/{self._folder.name}" if summaries else "",
+            "run": "/".join(self._folder.parts[-2:]) if summaries else "",
         }
 
     def _optimize(self, arguments: dict[str, Any], task: int | None, among: int) -> GEPAResult:

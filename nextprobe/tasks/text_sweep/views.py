@@ -7,23 +7,23 @@ from nextprobe.profiles.text_summary import TextSummary
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.spool import COMPLETED
 from nextprobe.tasks.store import Store
-from nextprobe.tasks.views import code_cautions, context, failure_cautions
+from nextprobe.tasks.views import code_cautions, failure_cautions
 
 FEW_REPETITIONS = 5
 
 
-def summarize(manifest: Manifest, folder: Path) -> TextSummary:
+def summarize(manifest: Manifest, folder: Path, into: Path | None = None) -> TextSummary:
     """Write trials, scores, pairs and curves as Parquet."""
-    store, sweep = Store(folder), manifest.settings
+    store, views, sweep = Store(folder), Store(into or folder), manifest.settings
     trials = store.trials()
-    store.save_table("trials", trials)
+    views.save_table("trials", trials)
     arms = [arm.name for arm in sweep.arms]
     wanted = trials["selected"] & trials["arm"].isin(arms)
     counted = trials[wanted & (trials["repetition"] < sweep.repetitions)]
     measures = {domain.name: domain.measure for domain in manifest.domains}
     summary = TextSummary(counted, measures, arms, sweep.seed)
     for name in ("scores", "pairs", "curves"):
-        store.save_table(name, getattr(summary, name))
+        views.save_table(name, getattr(summary, name))
     return summary
 
 
@@ -47,8 +47,3 @@ def cautions(manifest: Manifest, summary: TextSummary) -> list[str]:
     if bare := sorted(set(trials["problem"][trials["isolation"] == "none"])):
         notes.append(f"Candidates ran without isolation in {', '.join(bare)}, and could cheat.")
     return notes + code_cautions(manifest)
-
-
-def write_page(manifest: Manifest, summary: TextSummary, folder: Path) -> Path:
-    """Write report.html and its pictures."""
-    return write_text_report(summary, context(manifest, cautions(manifest, summary)), folder)

@@ -1,0 +1,107 @@
+"""What runs on a Dask worker. Trials still get processes of their own, which can be killed."""
+
+import importlib.util
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+import distributed
+import httpx
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+import nextprobe
+from nextprobe.core.errors import InputError
+from nextprobe.tasks import manifest
+from nextprobe.tasks.batch import Batch, run_batch
+from nextprobe.flows.keys import load_keys
+from nextprobe.tasks.location import Location, locate
+from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.pool import Pool
+from nextprobe.tasks.spool import Row
+
+# A flow that was killed cannot say goodbye, so processes that are not used are ended.
+IDLE_SECONDS = 10.0
+
+_guests: dict[str, "_Guest"] = {}
+_lock = threading.Lock()
+
+
+@task(name="trials", task_run_name="{batch.title}", cache_policy=NO_CACHE, persist_result=False)
+def run_on_cluster(batch: Batch, run: str) -> list[Row]:
+    """Run a batch of the flow run `run`, for as long as that waits for it."""
+    worker = distributed.get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+    with _hosting(batch.address, run, Path(worker.local_directory)) as guest:
+        return run_batch(batch, guest.location, guest.pool, lambda: state.state != "cancelled")
+
+
+def obstacle(version: str, api: str) -> str | None:
+    """What keeps this worker from taking tasks, if anything does."""
+    if nextprobe.__version__ != version:
+        return f"has nextprobe {nextprobe.__version__}. Install {version} there"
+    try:
+        httpx.get(f"{api}/health", timeout=10)
+    except httpx.TransportError:
+        return "cannot reach Prefect. Set PREFECT_API_URL to a server that all machines can reach"
+    return None
+
+
+def dismiss(run: str, only_if_idle: bool = False) -> None:
+    """End a run's processes on this worker, and remove its working folder."""
+    with _lock:
+        if (guest := _guests.get(run)) and not (only_if_idle and guest.tasks):
+            del _guests[run]
+            guest.stack.close()
+
+
+class _Guest:
+    """What one run of a sweep keeps on this worker between its tasks."""
+
+    def __init__(self, address: str, scratch: Path) -> None:
+        self.location = locate(address, scratch)
+        load_keys(_usable_manifest(self.location).settings)
+        self.pool, self.stack = Pool(self.location.folder), ExitStack()
+        self.stack.enter_context(self.pool.running(0))
+        self.tasks = 0
+        self.farewell: threading.Timer | None = None
+
+
+@contextmanager
+def _hosting(address: str, run: str, scratch: Path) -> Iterator[_Guest]:
+    with _lock:
+        if run not in _guests:
+            _guests[run] = _Guest(address, scratch / run)
+        guest = _guests[run]
+        guest.tasks += 1
+        if guest.farewell:
+            guest.farewell.cancel()
+    try:
+        yield guest
+    finally:
+        with _lock:
+            guest.tasks -= 1
+            guest.farewell = threading.Timer(IDLE_SECONDS, dismiss, (run, True))
+            guest.farewell.daemon = True
+            guest.farewell.start()
+
+
+def _usable_manifest(location: Location) -> Manifest:
+    """A worker that lacks something must fail the run, and not every trial that it is given."""
+    worker = f"The Dask worker at {distributed.get_worker().address}"
+    location.pull(manifest.FILE)
+    if not (location.folder / manifest.FILE).exists():
+        raise InputError(
+            f"{worker} does not see {location.address}. Give --out a folder that all machines "
+            "share, or an address such as s3://bucket/prefix."
+        )
+    found = Manifest.load(location.folder)
+    for name in found.users_modules():
+        is_beside = PathFinder.find_spec(name, found.module_folders)
+        if not (is_beside or name in sys.modules or importlib.util.find_spec(name)):
+            raise InputError(f"{worker} has no module {name!r}. Install it there.")
+    return found

@@ -1,0 +1,78 @@
+"""Where a sweep's tasks run: in processes of this machine, or on a Dask cluster."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prefect.futures import PrefectFuture
+from prefect.settings import get_current_settings
+
+import nextprobe
+from nextprobe.core.errors import InputError, RunFailed
+from nextprobe.core.text import one_line
+from nextprobe.tasks.batch import Batch, run_here
+from nextprobe.tasks.pool import pool_for
+from nextprobe.tasks.spool import Row
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`width` is how many batches should be under way now."""
+
+    submit: Callable[[Batch], PrefectFuture[list[Row]]]
+    width: Callable[[], int]
+
+
+@contextmanager
+def on_this_machine(folder: Path, workers: int) -> Iterator[Runner]:
+    """Leaving kills the processes."""
+    with pool_for(folder).running(workers):
+        yield Runner(run_here.submit, lambda: workers)
+
+
+@contextmanager
+def on_dask(address: str, workers: int | None) -> Iterator[Runner]:
+    """By default there is a batch for each thread that the cluster has at the time."""
+    try:
+        from distributed import KilledWorker
+        from prefect_dask import DaskTaskRunner
+    except ImportError:
+        raise InputError(
+            "The key `dask` needs an extra: pip install 'nextprobe[dask]', here and on the cluster."
+        ) from None
+    from nextprobe.flows import cluster
+
+    run = uuid.uuid4().hex
+    with DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS}) as runner:
+        try:
+            client = runner.client
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({one_line(error)}). Start it, or mend "
+                'the key, as in dask = "tcp://host:8786".'
+            ) from None
+        _require_fit_workers(client, cluster.obstacle)
+        try:
+            yield Runner(
+                lambda batch: runner.submit(cluster.run_on_cluster, {"batch": batch, "run": run}),
+                lambda: workers or max(sum(client.nthreads().values()), 1),
+            )
+        except KilledWorker as error:
+            raise RunFailed(f"{one_line(error)} Run the sweep again to resume it.") from None
+        finally:
+            with suppress(OSError):
+                client.run(cluster.dismiss, run, on_error="ignore")
+
+
+def _require_fit_workers(client: Any, obstacle: Callable[[str, str], str | None]) -> None:
+    api = get_current_settings().api.url
+    for worker, found in client.run(obstacle, nextprobe.__version__, api, on_error="return").items():
+        if isinstance(found, ImportError):
+            found = "lacks a package. Install 'nextprobe[dask]' there"
+        if found:
+            raise InputError(f"The Dask worker at {worker} {found}.")
