@@ -12,6 +12,7 @@ from nextprobe.cli.optimize import optimize
 from nextprobe.cli.show import show
 from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
+from nextprobe.cli.verify import verify
 from nextprobe.core.errors import EvaluatorFault, InputError, RunFailed
 from nextprobe.core.process import collect_garbage_rarely
 from nextprobe.core.text import one_line, tidy
@@ -28,6 +29,7 @@ app.command(optimize)
 app.command(show)
 app.command(sweep)
 app.command(ui)
+app.command(verify)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -27,3 +27,7 @@ class Bbob:
         number, dimension = self._problems[name]
         function = ioh.get_problem(number, repetition + 1, dimension, ioh.ProblemClass.BBOB)
         return Problem(name, function, np.zeros(dimension))
+
+    def original(self, name: str, repetition: int) -> Problem:
+        """Nothing stands between `load` and IOHexperimenter."""
+        return self.load(name, repetition)

@@ -42,6 +42,10 @@ class Custom:
         """The same problem for every repetition."""
         return self._problems[name]
 
+    def original(self, name: str, repetition: int) -> Problem:
+        """Nothing stands between `load` and the user's function."""
+        return self.load(name, repetition)
+
 
 def _read(item: Any) -> Problem:
     if isinstance(item, optiprofiler.Problem):

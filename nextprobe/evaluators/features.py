@@ -41,9 +41,7 @@ class Instance:
         self._fun, self._features = problem.fun, features
         start, self.rotation = _draw(self._project(problem.x0), features, seed)
         self.x0 = self._project(start)
-        self._noise, self._failures = np.random.default_rng(
-            [seed, zlib.crc32(problem.name.encode())]
-        ).spawn(2)
+        self._noise, self._failures = _streams(problem.name, seed)
 
     def clean(self, x: Array) -> float:
         """The true value. Outside the bounds it is infinite, and the objective is not called."""
@@ -67,6 +65,25 @@ class Instance:
 
     def _project(self, x: Array) -> Array:
         return x if self.bounds is None else np.clip(x, self.bounds.lb, self.bounds.ub)
+
+
+def observations(clean: Array, name: str, features: Collection[str], seed: int) -> Array:
+    """What a fresh instance's `observe` makes of these values, one after another."""
+    if not {"noisy", "random_nan"} & set(features):
+        return clean
+    noise, failures = _streams(name, seed)
+    values = clean
+    if "noisy" in features:
+        error = NOISE * np.maximum(1.0, np.abs(clean)) * noise.standard_normal(clean.size)
+        values = clean + np.where(np.isfinite(clean), error, 0.0)
+    if "random_nan" in features:
+        values = np.where(failures.random(clean.size) < NAN_RATE, math.nan, values)
+    return values
+
+
+def _streams(name: str, seed: int) -> list[np.random.Generator]:
+    """Of the noise, and of the failures."""
+    return np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
 
 
 def _draw(x0: Array, features: Collection[str], seed: int) -> tuple[Array, Array | None]:

@@ -36,3 +36,6 @@ class Library(Protocol):
 
     def load(self, name: str, repetition: int) -> Problem:
         """One problem. A library may give each repetition an instance of its own."""
+
+    def original(self, name: str, repetition: int) -> Problem:
+        """The same problem as its source evaluates it, with nothing of ours to speed it up."""

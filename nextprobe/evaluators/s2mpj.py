@@ -43,12 +43,26 @@ class S2mpj:
         """The same problem for every repetition."""
         return _load(name)
 
+    def original(self, name: str, repetition: int) -> Problem:
+        """With the library's own interpreter as its objective."""
+        return _interpreted(name)
+
 
 @functools.lru_cache(maxsize=16)
 def _load(name: str) -> Problem:
     original = s2mpj_load(name)
+    return _problem(name, original, compile_objective(original) or original.fun)
+
+
+@functools.lru_cache(maxsize=256)
+def _interpreted(name: str) -> Problem:
+    original = s2mpj_load(name)
+    return _problem(name, original, original.fun)
+
+
+def _problem(name: str, original: Any, fun: Callable[[Array], float]) -> Problem:
     bounds = Bounds(original.xl, original.xu) if original.ptype == "b" else None
-    return Problem(name, compile_objective(original) or original.fun, original.x0, bounds)
+    return Problem(name, fun, original.x0, bounds)
 
 
 def compile_objective(original: Any) -> Callable[[Array], float] | None:

@@ -1,0 +1,70 @@
+"""nextprobe verify"""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+from rich.console import Console
+from rich.table import Table
+
+from nextprobe.cli.show import AsJson
+from nextprobe.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nextprobe.tasks.audit import Audit
+
+
+def verify(
+    folder: Annotated[str, Parameter(name="DIR")],
+    /,
+    *,
+    replay: str | None = None,
+    as_json: AsJson = False,
+) -> int:
+    """Check that a sweep's results are whole and true, changing nothing.
+
+    The exit status is 0 if they are, and 1 if there are faults.
+
+    Example: `nextprobe verify results --replay 5000`
+
+    Parameters
+    ----------
+    folder
+        A sweep's folder, or its address in an object store.
+    replay
+        How many clean values to replay through the original library, or `all`. By default a
+        small sample, and none of a library of your own.
+    as_json
+        Print the audit as JSON.
+    """
+    is_all = replay is not None and replay.casefold() == "all"
+    if replay is not None and not is_all and not (replay.isdecimal() and len(replay) < 20):
+        raise InputError(f"--replay takes a count of 0 or more, or 'all', not {replay!r}.")
+    from nextprobe.tasks import audit
+    from nextprobe.tasks.location import fetched
+
+    with fetched(folder) as local:
+        found = audit.verify(local, "all" if is_all else None if replay is None else int(replay))
+    if as_json:
+        print(json.dumps({"sound": not found.faults, **asdict(found)}, indent=2))
+    else:
+        _show(found)
+    return int(bool(found.faults))
+
+
+def _show(found: "Audit") -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    table = Table("", "", box=None, show_header=False, pad_edge=False)
+    table.columns[1].justify = "right"
+    for label, count in found.accounting.items():
+        table.add_row(label, f"{count:,}")
+    console.print(table, "")
+    for label, passed in found.checks.items():
+        console.print(f"{'ok' if passed else 'FAILED':8}{label}", style=None if passed else "red")
+    console.print()
+    for note in found.notes:
+        console.print(f"Note: {note}", soft_wrap=True)
+    for fault in found.faults:
+        console.print(f"Fault: {fault}", style="red", soft_wrap=True)
+    console.print(f"The sweep is {'not ' * bool(found.faults)}sound.", style="bold")
