@@ -100,15 +100,17 @@ def ratio(folder):
 
 def scoring(folder):
     """Time the views of a real sweep of 92 problems, 10 repetitions and 5 arms."""
+    from nextprobe.profiles.report import Context, write_report
     from nextprobe.tasks.manifest import Manifest
-    from nextprobe.tasks.views import summarize, write_page
+    from nextprobe.tasks.views import summarize
 
     whole = run_sweep(folder, ["newuoa", "bfgs", "bds", "powell", "nelder_mead"], 10)
     manifest = Manifest.load(folder / "out")
     began = time.perf_counter()
     summary = summarize(manifest, folder / "out")
     scored = time.perf_counter()
-    write_page(manifest, summary, folder / "out")
+    about = {name: arm.about for name, arm in manifest.arms.items()}
+    write_report(summary, Context("speed", {}, about, {}, []), folder / "out")
     drawn = time.perf_counter()
     trials, evaluations = summary.scores[["trials", "evaluations"]].sum()
     print(f"nextprobe sweep, {trials:,} trials, {evaluations:,} evaluations: {whole:.1f} s")

@@ -15,6 +15,7 @@ from nextprobe.cli.show import show
 from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
 from nextprobe.cli.up import up
+from nextprobe.cli.verify import verify
 from nextprobe.core.errors import EvaluatorFault, InputError, RunFailed
 from nextprobe.core.process import collect_garbage_rarely
 from nextprobe.core.text import one_line, tidy
@@ -34,6 +35,7 @@ app.command(show)
 app.command(sweep)
 app.command(ui)
 app.command(up)
+app.command(verify)
 
 
 def main(arguments: list[str] | None = None) -> int:

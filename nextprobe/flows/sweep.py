@@ -1,6 +1,7 @@
 """The sweep flow: settings become a manifest, then tasks of trials, then a report."""
 
 import math
+from contextlib import AbstractContextManager
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -11,11 +12,11 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from nextprobe.flows import runners
+from nextprobe.flows.keys import load_keys
 from nextprobe.flows.progress import progress_bar
 from nextprobe.flows.report import Outcome, report
 from nextprobe.tasks import planning
 from nextprobe.tasks.batch import Batch
-from nextprobe.flows.keys import load_keys
 from nextprobe.tasks.location import Location, inside, locate
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.mending import mend
@@ -73,7 +74,8 @@ def sweep(
 def _name_of_this_run() -> str:
     """It sorts by time, and stays the same when the run is retried."""
     context = FlowRunContext.get()
-    assert context and (run := context.flow_run)
+    assert context and context.flow_run
+    run = context.flow_run
     return f"{run.expected_start_time:%Y-%m-%dT%H%M%S}-{run.id.hex[-8:]}"
 
 
@@ -103,7 +105,9 @@ def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> 
     location.pull()
 
 
-def _runner(settings: Sweep, folder: Path, workers: int | None, trials: int) -> Any:
+def _runner(
+    settings: Sweep, folder: Path, workers: int | None, trials: int
+) -> AbstractContextManager[runners.Runner]:
     if settings.dask:
         return runners.on_dask(settings.dask, workers)
     return runners.on_this_machine(folder, min(workers or settings.workers(usable_cores()), trials))

@@ -50,7 +50,9 @@ def ensure_pool(client: SyncPrefectClient, name: str) -> None:
 
 def mark_lost_runs(client: SyncPrefectClient, pool: str) -> None:
     """Runs that were stopped together with their server would show as running for ever."""
-    unfinished = filters.FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING, StateType.CANCELLING])
+    unfinished = filters.FlowRunFilterStateType(
+        any_=[StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+    )
     for run in client.read_flow_runs(
         work_pool_filter=filters.WorkPoolFilter(name=filters.WorkPoolFilterName(any_=[pool])),
         flow_run_filter=filters.FlowRunFilter(state=filters.FlowRunFilterState(type=unfinished)),

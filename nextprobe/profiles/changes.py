@@ -4,7 +4,7 @@ Two sweeps' scores cannot just be subtracted, since each is relative to its own 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,13 @@ from nextprobe.profiles.summary import ENOUGH_PROBLEMS
 from nextprobe.profiles.text_summary import DomainScores
 
 COLUMNS = ["problem", "arm", "change", "low", "high", "pairs", "verdict"]
-WORSE, BETTER, UNCLEAR, SAME, FEW = "worse", "better", "no clear change", "the same", "too few pairs"
+WORSE, BETTER, UNCLEAR, SAME, FEW = (
+    "worse",
+    "better",
+    "no clear change",
+    "the same",
+    "too few pairs",
+)
 LEAST_PAIRS = 5  # Fewer all point one way too often by chance.
 LEAST_CHANGE = 0.01  # Of a numeric score.
 
@@ -50,7 +56,7 @@ def numeric_changes(now: Results, before: Results, seed: int) -> pd.DataFrame:
 
 
 def text_changes(now: pd.DataFrame, before: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """A row for each domain and arm that both tables of trials have, on their common repetitions."""
+    """A row for each domain and arm in both tables of trials, on their common repetitions."""
     key = ["problem", "arm", "repetition"]
     now, before = now.merge(before[key]), before.merge(now[key])
     both = pd.concat([now.assign(side="now"), before.assign(side="before")])

@@ -1,5 +1,6 @@
 import json
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -37,7 +38,7 @@ def test_spelling_and_order_do_not_make_another_sweep(planned):
         names=["rosenbr", "Beale", "BEALE"],
         features=["Noisy", "ROTATED"],
     )
-    assert planning.folder_for(typed, None) == planning.folder_for(clean, None)
+    assert planning.address_for(typed, None) == planning.address_for(clean, None)
     assert typed.arms["Nelder-Mead"] == clean.arms["nelder_mead"]
 
 
@@ -64,7 +65,10 @@ def test_bad_settings_are_refused(planned, keys, message):
 
 
 def test_a_name_cannot_lead_out_of_the_home_folder(planned, home):
-    assert planning.folder_for(planned(name="../../x"), None).parent == home / ".nextprobe/sweeps"
+    assert (
+        Path(planning.address_for(planned(name="../../x"), None)).parent
+        == home / ".nextprobe/sweeps"
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,19 @@
 import pytest
 from mlflow import MlflowClient
 
-from nextprobe.tasks import tracking, views
+from nextprobe.tasks import tracking
 
 
 def test_a_sweep_is_one_parent_and_a_child_an_arm_however_often_it_is_logged(
-    planned, run_here, home, monkeypatch
+    planned, run_here, home, monkeypatch, reported
 ):
     monkeypatch.setenv("NEXTPROBE_HOME", str(home / "odd ?#%41 name"))
     manifest = planned(arms=["bds", "powell", "newuoa"])
     folder = run_here(manifest).folder
 
     def log(manifest):
-        summary = views.summarize(manifest, folder)
-        views.write_page(manifest, summary, folder)
-        tracking.log_sweep(manifest, summary, folder)
+        summary, _, findings = reported(manifest, folder)
+        tracking.log_sweep(manifest, summary, folder, str(folder), findings)
         experiment = client.get_experiment_by_name("nextprobe").experiment_id
         return summary, {run.info.run_name: run for run in client.search_runs([experiment])}
 

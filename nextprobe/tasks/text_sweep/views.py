@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from nextprobe.profiles.text_report import write_text_report
 from nextprobe.profiles.text_summary import TextSummary
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.spool import COMPLETED

@@ -1,0 +1,108 @@
+"""A sweep on a real scheduler with two worker processes."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from nextprobe.core.process import Child
+from nextprobe.tasks.audit import verify
+from nextprobe.tasks.settings import read
+
+distributed = pytest.importorskip("distributed")
+
+USERS_CODE = """
+import os, time
+from pathlib import Path
+import numpy as np
+
+def solve(fun, x0, budget):
+    fun(x0 + np.random.standard_normal(x0.size))
+    for trap in sorted(Path(__file__).parent.glob("trap *")):
+        try:
+            trap.rename(trap.with_name(f"caught {os.getpid()} {os.getppid()}"))
+        except FileNotFoundError:
+            continue
+        time.sleep(600)
+"""
+SWEEP = """
+repetitions = 3
+arms = ["autopilot", "bds", {name = "mine", solver = "beside:solve"}]
+[problems]
+names = ["ROSENBR", "BEALE"]
+budget_factor = 10
+features = ["perturbed", "rotated", "noisy"]
+"""
+KEY = ["arm", "problem", "repetition"]
+
+
+@pytest.fixture
+def scheduler(home):
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, **options) as cluster:
+        address = cluster.scheduler_address
+        command = Path(sys.executable).with_name("dask"), "worker", address, "--no-nanny"
+        flags = (
+            "--nthreads",
+            "1",
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+            "--local-directory",
+            home,
+        )
+        arguments = [*map(str, ("/", *command, *flags))]
+        workers = [Child("nextprobe.core.process:become", *arguments, environment={}) for _ in "ab"]
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            yield address
+        finally:
+            for worker in workers:
+                worker.kill()
+
+
+def selected(folder):
+    trials = pd.read_parquet(folder / "trials.parquet").query("selected")
+    rows = pd.read_parquet(folder / "histories").merge(trials[[*KEY, "attempt"]])
+    return rows.drop(columns="attempt").sort_values([*KEY, "evaluation"], ignore_index=True)
+
+
+def test_histories_equal_local_ones_though_the_flow_and_a_worker_are_killed(
+    nextprobe, home, scheduler, eventually, is_gone, run_here, reported
+):
+    from nextprobe.tasks.planning import plan
+
+    (home / "beside.py").write_text(USERS_CODE)
+    (home / "small.toml").write_text(f'dask = "{scheduler}"' + SWEEP)
+    manifest = plan(*read("small.toml"))
+    reported(manifest, local := run_here(manifest).folder)
+
+    def caught(run):
+        (home / "trap 1").touch()
+        [mark] = eventually(lambda: list(home.glob("caught *")) or run.poll() is not None)
+        mark.unlink()
+        return [*map(int, mark.name.split()[1:])]
+
+    command = "sweep", "small.toml", "--out", (home / "bucket").as_uri()
+    trial, _ = caught(run := nextprobe(*command))
+    run.kill()
+    assert eventually(lambda: is_gone(trial) and list(home.glob("bucket/histories/*")))
+
+    trial, worker = caught(run := nextprobe(*command))
+    os.kill(worker, signal.SIGKILL)
+    _, errors = run.communicate()
+    assert run.returncode == 0, errors
+    assert is_gone(trial)
+    pd.testing.assert_frame_equal(selected(home / "bucket"), selected(local))
+    assert verify(home / "bucket").faults == []
+
+
+def test_a_scheduler_that_is_not_there_is_named(nextprobe, home):
+    (home / "small.toml").write_text('dask = "nowhere://127.0.0.1:1"\narms = ["bds"]')
+    run = nextprobe("sweep", "small.toml")
+    _, errors = run.communicate()
+    assert run.returncode == 2
+    assert "nextprobe: No Dask scheduler answers at nowhere://127.0.0.1:1" in errors
