@@ -32,12 +32,7 @@ class S2mpj:
 
     def catalogue(self) -> list[Entry]:
         """All of its problems that have no constraints other than bounds."""
-        usable = set(s2mpj_select({"ptype": "ub"}, library_options={}))
-        return [
-            Entry(row["problem_name"], int(row["dim"]), row["ptype"] == "b")
-            for row in s2mpj_collect_info()
-            if row["problem_name"] in usable
-        ]
+        return list(_catalogue())
 
     def load(self, name: str, repetition: int) -> Problem:
         """The same problem for every repetition."""
@@ -46,6 +41,16 @@ class S2mpj:
     def original(self, name: str, repetition: int) -> Problem:
         """With the library's own interpreter as its objective."""
         return _interpreted(name)
+
+
+@functools.cache
+def _catalogue() -> tuple[Entry, ...]:
+    usable = set(s2mpj_select({"ptype": "ub"}, library_options={}))
+    return tuple(
+        Entry(row["problem_name"], int(row["dim"]), row["ptype"] == "b")
+        for row in s2mpj_collect_info()
+        if row["problem_name"] in usable
+    )
 
 
 @functools.lru_cache(maxsize=16)

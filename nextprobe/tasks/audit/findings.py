@@ -73,7 +73,7 @@ class Findings:
 
 def counted(number: int, noun: str) -> str:
     """As in "1 file" and "2 files"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _printable(text: str) -> str:

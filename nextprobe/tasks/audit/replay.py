@@ -59,16 +59,14 @@ def agrees(instance: Instance, x: Array, recorded: float, value: float) -> bool:
     """
     if _same(recorded, value):
         return True
+    box = (-np.inf, np.inf) if instance.bounds is None else (instance.bounds.lb, instance.bounds.ub)
+    if not np.array_equal(np.clip(x, *box), x):
+        return False
+    # At least 1, since a tiny variable meets numbers of that size, as in exp(x) - 1.
+    size = np.abs(x).max(initial=1.0)
     rng, gap = np.random.default_rng(0), abs(recorded - value)
     for nudge in np.repeat(NUDGES, PROBES):
-        moved = x + nudge * np.abs(x).max() * rng.standard_normal(x.size)
-        if instance.bounds is not None:
-            if (
-                math.isinf(value)
-                and (np.clip(x, instance.bounds.lb, instance.bounds.ub) != x).any()
-            ):
-                return False
-            moved = np.clip(moved, instance.bounds.lb, instance.bounds.ub)
+        moved = np.clip(x + nudge * size * rng.standard_normal(x.size), *box)
         nearby = _value(instance, moved)
         if _same(recorded, nearby) or gap <= MARGIN * abs(nearby - value) < math.inf:
             return True
