@@ -53,7 +53,7 @@ def _catalogue() -> tuple[Entry, ...]:
     )
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=256)
 def _load(name: str) -> Problem:
     original = s2mpj_load(name)
     return _problem(name, original, compile_objective(original) or original.fun)

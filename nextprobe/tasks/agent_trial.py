@@ -1,11 +1,9 @@
 """A trial whose controller is a language model, under our harness or another."""
 
-import hashlib
-import json
 import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +17,8 @@ from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.numeric.store import read_run
 from nextprobe.tasks.gate import Gate
-from nextprobe.tasks.manifest import Manifest, Trial
+from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.settings import BUILT_IN_HARNESS, Arm
-
-RUNS = "agents"
-
-
-def run_folder(folder: Path, trial: Trial, attempt: int) -> Path:
-    """Where an attempt's journal lies. A harness may see the path, so it names no problem."""
-    digest = hashlib.sha256(json.dumps(astuple(trial)).encode()).hexdigest()[:16]
-    return folder / RUNS / f"{digest}-{attempt}"
 
 
 def secret_places(manifest: Manifest, folder: Path) -> list[Path]:
@@ -58,7 +48,7 @@ class AgentTrial:
 
     def run(self) -> Any:
         """Spend the budget under the arm's harness."""
-        self.gate.note(run=f"{RUNS}/{self.run_dir.name}")
+        self.gate.note(run="/".join(self.run_dir.parts[-2:]))
         if self.arm.harness == BUILT_IN_HARNESS:
             return self._run_built_in()
         from nextprobe.tasks import harness

@@ -58,7 +58,6 @@ def original(tmp_path_factory):
         attempt(folder, trial, 1, f"b{place // 2}")
     Store(folder).recover()
     summarize(manifest, folder)
-    shutil.copy(folder / "manifest.json", folder / "copies")
     return folder
 
 
@@ -282,7 +281,7 @@ def copy_in(folder):
         (lambda f: shutil.copy(f / FILE, f / "histories/c.parquet"), "it stands in both", 0),
         (lambda f: shutil.copy(f / FILE, f / f"{FILE}.bak"), ".bak is no history", 0),
         (lambda f: (f / "histories/d.parquet").mkdir(), "d.parquet cannot be read", 0),
-        (lambda f: cut(f / "manifest.json"), "manifest.json is damaged. Put copies/", 0),
+        (lambda f: cut(f / "manifest.json"), "manifest.json is damaged. Run the sweep", 0),
         (lambda f: (f / "manifest.json").unlink(), "manifest.json is gone", 0),
         (lambda f: cut(f / "copies/manifest.json"), "copies/manifest.json is damaged", 0),
         (lambda f: cut(f / "scores.parquet"), "scores.parquet is damaged", 0),
