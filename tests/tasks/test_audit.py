@@ -24,6 +24,7 @@ from nextprobe.tasks.audit.findings import Check
 from nextprobe.tasks.audit.history import Key
 from nextprobe.tasks.audit.replay import agrees
 from nextprobe.tasks.manifest import Manifest, Trial
+from nextprobe.tasks.mending import mend
 from nextprobe.tasks.planning import plan
 from nextprobe.tasks.settings import Sweep
 from nextprobe.tasks.store import ATTEMPTS_KEY, HISTORY, Store
@@ -244,6 +245,7 @@ def rename(**key):
         (lambda _, summaries: summaries[0].update(returned=0.0), "summary has returned = 0.0"),
         (lambda _, summaries: summaries[0].update(budget=99), "budget is 99"),
         (lambda _, summaries: summaries[0].update(status="fine"), "status 'fine' is unknown"),
+        (lambda _, summaries: summaries.append(summaries[0]), "it has two summaries"),
         (overspend, "11 evaluations on a budget of 10"),
         (rename(arm="other"), "no such arm"),
         (rename(problem="other"), "no such problem"),
@@ -292,6 +294,19 @@ def test_spoiled_files_are_faults(folder, spoil, words, missing):
     audit = verify(folder, 0)
     assert any(words in fault for fault in audit.faults)
     assert audit.accounting["missing"] == missing
+
+
+def test_the_remedy_that_is_named_clears_the_faults(folder):
+    with editing(folder / FILE) as (rows, _):
+        rows[3]["clean"] = 0.0
+    cut(folder / "histories/b1.parquet")
+    cut(copies.by_batch(folder)["b2"][0])
+    shutil.copy(folder / "histories/b3.parquet", folder / "histories/a.parquet")
+    faults = verify(folder).faults
+    assert len(faults) == 5
+    assert all("Run the sweep again" in fault for fault in faults)
+    mend(Store(folder))
+    assert not verify(folder).faults
 
 
 def test_a_history_without_a_copy_and_files_set_aside_are_notes(folder):

@@ -44,9 +44,12 @@ class Ledger:
         for attempts in self._by_trial.values():
             gaps += attempts[-1].key.attempt > len(attempts)
             for before, record in pairwise(attempts):
-                if before.key == record.key:
-                    what = f"it stands in both {before.file} and {record.file}"
-                    record.blame(found, Check.ATTEMPTS, "doubled", what)
+                if before.key == record.key and before.file == record.file:
+                    record.blame(found, Check.ATTEMPTS, "twice", "it has two summaries")
+                elif before.key == record.key:
+                    what = f"{record.key}: it stands in both {before.file} and {record.file}"
+                    remedy = f"{RUN_AGAIN}, which sets one of the two aside"
+                    found.fault(Check.ATTEMPTS, "doubled", what, remedy)
                 elif before.summary["status"] == COMPLETED:
                     what = f"it ran after attempt {before.key.attempt} had completed"
                     record.blame(found, Check.ATTEMPTS, "rerun", what)
