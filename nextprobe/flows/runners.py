@@ -71,7 +71,9 @@ def on_dask(address: str, workers: int | None) -> Iterator[Runner]:
 
 def _require_fit_workers(client: Any, obstacle: Callable[[str, str], str | None]) -> None:
     api = get_current_settings().api.url
-    for worker, found in client.run(obstacle, nextprobe.__version__, api, on_error="return").items():
+    for worker, found in client.run(
+        obstacle, nextprobe.__version__, api, on_error="return"
+    ).items():
         if isinstance(found, ImportError):
             found = "lacks a package. Install 'nextprobe[dask]' there"
         if found:

@@ -45,7 +45,7 @@ class Findings:
 
 
 def narrowed(manifest: Manifest, arms: list[str]) -> tuple[Manifest, str]:
-    """The sweep with only these arms, and the folder within it for their views. No arms mean all."""
+    """The sweep with only these arms, and the subfolder for their views. No arms mean all."""
     chosen = {choose("arm", name, manifest.arms) for name in arms}
     present = {arm.name: arm for arm in manifest.settings.arms}
     if not chosen or chosen == set(present):

@@ -34,5 +34,3 @@ class Attempts:
         if not ended or ended[-1] == OUTAGE:
             return True
         return bool(Counter(ended)[ended[-1]] <= self._retries[ended[-1]])
-
-

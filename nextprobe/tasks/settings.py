@@ -215,7 +215,7 @@ class Sweep(SweepTable):
 
     def calls_models(self) -> bool:
         """Whether an arm or a domain has a language model."""
-        return any(table.model for table in (*self.arms, *(self.domains or ())))
+        return any(arm.model for arm in self.arms) or any(d.model for d in self.domains or ())
 
     def workers(self, cores: int) -> int:
         """How many trials run at once by default. An agent mostly waits, and needs no core."""

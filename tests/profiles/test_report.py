@@ -5,12 +5,13 @@ import pytest
 
 from nextprobe.profiles.report import Context, write_report
 from nextprobe.profiles.summary import Summary
-from nextprobe.tasks import views
 
 MARKUP = '_<script>"$\\bad{$ {{7*7}} 日本'
 
 
-def test_users_text_stays_text_and_the_page_fetches_nothing(planned, run_here, user_module):
+def test_users_text_stays_text_and_the_page_fetches_nothing(
+    planned, run_here, user_module, reported
+):
     module = user_module(f"""
         def problems(): return [dict(name={MARKUP!r}, fun=lambda x: x @ x, x0=[1, 2])]
         def solve(fun, x0, budget): raise ValueError({MARKUP!r})
@@ -18,7 +19,7 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(planned, run_here, u
     arms = ["newuoa", {"name": MARKUP, "solver": f"{module}:solve"}]
     manifest = planned(name=MARKUP, arms=arms, library=f"{module}:problems")
     folder = run_here(manifest).folder
-    page = views.write_page(manifest, views.summarize(manifest, folder), folder).read_text()
+    page = reported(manifest, folder)[1]
     assert "<script" not in page
     assert "ValueError: _&lt;script&gt;&#34;$\\bad{$ {{7*7}} 日本" in page
     assert "failed in 1 of 1 trials" in page
