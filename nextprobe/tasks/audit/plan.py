@@ -1,6 +1,5 @@
 """The manifest against its copy, itself and its library."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,14 +8,13 @@ from nextprobe.core.errors import InputError
 from nextprobe.evaluators.features import STAGES, run_seed
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.evaluators.problem import Library
-from nextprobe.tasks import copies
 from nextprobe.tasks.audit.findings import RUN_AGAIN, Check, Findings
-from nextprobe.tasks.manifest import FILE, Manifest, package_versions, require_readable
+from nextprobe.tasks.manifest import COPY, FILE, Manifest, UnreadableManifestError, package_versions
 from nextprobe.tasks.planning import MOST_EVALUATIONS, MOST_TRIALS
 from nextprobe.tasks.store import Store
 
-COPY = f"{copies.FOLDER}/{FILE}"
-RESTORE = f"Put {COPY} in its place, and run the sweep again"
+RESTORE = f"{RUN_AGAIN}, which restores it from its copy"
+SWAP = f"Put {COPY} in its place, and run the sweep again"
 REPLACE = f"Restore {FILE} from a backup, or run the sweep into a new folder"
 SOURCES = ("numpy", "optiprofiler", "ioh")  # Of problems and of random draws.
 
@@ -24,7 +22,7 @@ SOURCES = ("numpy", "optiprofiler", "ioh")  # Of problems and of random draws.
 def read_manifest(folder: Path, found: Findings) -> Manifest | None:
     """The manifest, if the records can be held against it."""
     found.begin(Check.MANIFEST)
-    manifest, copy = _load(folder), _load(folder / copies.FOLDER)
+    manifest, copy = _load(folder, FILE), _load(folder, COPY)
     if manifest is None:
         if copy is None and not any(Store(folder).files()):
             raise InputError(
@@ -39,7 +37,7 @@ def read_manifest(folder: Path, found: Findings) -> Manifest | None:
     elif (folder / FILE).read_bytes() != (folder / COPY).read_bytes():
         changed = [key for key, value in manifest if value != getattr(copy, key)] or ["layout"]
         what = f"{FILE} differs from {COPY} in its {' and '.join(changed)}"
-        found.fault(Check.MANIFEST, "edited", what, RESTORE)
+        found.fault(Check.MANIFEST, "edited", what, SWAP)
     if (manifest := copy or manifest) is None:
         return None
     if contradiction := next(_contradictions(manifest), None):
@@ -77,17 +75,10 @@ def other_versions(manifest: Manifest) -> list[str]:
     return sorted(f"{name} {version}" for name, version in ran if version != ours[name])
 
 
-def _load(folder: Path) -> Manifest | None:
-    if not (folder / FILE).is_file():
-        return None
+def _load(folder: Path, name: str) -> Manifest | None:
     try:
-        version = json.loads((folder / FILE).read_bytes())["format"] + 0
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return None
-    require_readable(version, folder / FILE)
-    try:
-        return Manifest.load(folder)
-    except InputError:
+        return Manifest.load(folder, name) if (folder / name).is_file() else None
+    except (UnreadableManifestError, RecursionError):
         return None
 
 
