@@ -1,5 +1,6 @@
 """The `nextprobe` command. Commands import what they need when run, so that help is instant."""
 
+import errno
 import sys
 import warnings
 
@@ -51,6 +52,8 @@ def main(arguments: list[str] | None = None) -> int:
         message, status = tidy(str(error)), 1
     except OSError as error:
         message, status = one_line(error), 1
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += ". Free some space; the same command then carries on from here."
     except KeyboardInterrupt:
         message, status = "Interrupted. The same command carries on from here.", 130
     print(f"nextprobe: {message}", file=sys.stderr)
