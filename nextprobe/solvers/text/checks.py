@@ -9,6 +9,7 @@ from nextprobe.core.checks import optional_number, whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.parallel import MOST_WORKERS
 from nextprobe.core.text import choose
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
 from nextprobe.solvers.text.backends.pareto import STRATEGIES
 from nextprobe.solvers.text.config import SECTIONS, GEPAConfig
 from nextprobe.solvers.text.frontier import KINDS
@@ -105,6 +106,10 @@ def _check_together(config: GEPAConfig) -> None:
             "Evaluations are stored on disk exactly when there is a run_dir. Leave "
             "cache_evaluation_storage at 'auto'."
         )
+    if isinstance(engine.backend, str):
+        engine.backend = choose("backend", engine.backend, BACKENDS)
+    if engine.backend == CONSTANTS and (config.refiner or config.merge):
+        raise InputError("backend='constants' has no model, so it takes no refiner and no merge.")
     if engine.backend != "pareto" and engine.candidate_selection_strategy != "pareto":
         raise InputError("candidate_selection_strategy belongs to backend='pareto'; drop one.")
     if reflection.skip_perfect_score and reflection.perfect_score is None:

@@ -46,6 +46,7 @@ class EngineConfig:
     max_time: float | None = None
     evaluation_timeout: float | None = None
     evaluator_id: str | None = None
+    tune_constants: bool = False
 
 
 @dataclass

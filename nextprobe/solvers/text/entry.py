@@ -16,6 +16,7 @@ class Move(StrEnum):
     REFLECT = "reflect"
     MERGE = "merge"
     REFINE = "refine"
+    TUNE = "tune"
 
 
 class Verdict(StrEnum):

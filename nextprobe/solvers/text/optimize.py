@@ -3,11 +3,12 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.errors import ModelError
+from nextprobe.solvers.text.backends import CONSTANTS, Backend
 from nextprobe.solvers.text.checks import checked
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.ending import Reason
@@ -59,13 +60,19 @@ def optimize_anything(
     valset : With it, the dataset is for learning, and one winner is chosen on these examples.
     test_set : The seed and the winner are scored on it once, at the end, within the budget.
     objective, background : What the model should know. Without a seed, an objective is needed.
-    config : The budget, the model and all else. It needs a cap or a stopper.
+    config : The budget, the model and all else. It needs a cap or a stopper. With
+        `EngineConfig(backend="constants")` no model is used: the seed's numbers are tuned.
 
     An exception that ends the run carries the result so far, if any, as `partial_result`.
     """
     config = checked(config)
     task = Task(seed_candidate, dataset, valset, test_set, objective, background)
     backend = make_backend(config.engine)
+    template = None
+    if config.engine.backend == CONSTANTS:
+        from nextprobe.solvers.text.constants.backend import ConstantsSearch, template_of
+
+        template = template_of(task.seed)
     with ExitStack() as stack:
         run = TextRun(task, evaluator, batch_evaluator, config, stack)
         if not run.stoppers and all(getattr(config.engine, cap) is None for cap in CAPS):
@@ -73,16 +80,21 @@ def optimize_anything(
                 "The run needs an end. Give config=GEPAConfig(engine=EngineConfig("
                 "max_metric_calls=100)), another cap, or stop_callbacks."
             )
-        proposer = stack.enter_context(
-            closing(Proposer(config, run.briefs, run.workers, needs_seed=task.seed is None))
-        )
+        proposer = None
+        if not template:
+            proposer = Proposer(config, run.briefs, run.workers, needs_seed=task.seed is None)
+            stack.callback(proposer.close)
         run.open()
         if config.tracking.use_mlflow:
             from nextprobe.solvers.text.tracking import tracked
 
             stack.enter_context(tracked(run))
         try:
-            return _search(run, Search(run, backend, proposer), proposer)
+            search = _begin(run, backend, proposer)
+            reason = (
+                ConstantsSearch(run, search, template).finish() if template else _search(search)
+            )
+            return _end(run, reason)
         except BaseException as error:
             if run.has_champion:
                 with suppress(AttributeError):
@@ -112,19 +124,28 @@ def conclude(run: TextRun, reason: Reason) -> GEPAResult:
     return make_result(run, reason.success, reason.message, test)
 
 
-def _search(run: TextRun, search: Search, proposer: Proposer) -> GEPAResult:
+def _begin(run: TextRun, backend: Backend, proposer: Proposer | None) -> Search:
+    search = Search(run, backend, proposer)
     seed = search.known_seed()
-    if seed and not run.has_champion and len(run.task.val) > MOST_UNCHECKED:
+    if proposer and seed and not run.has_champion and len(run.task.val) > MOST_UNCHECKED:
         _try_key(proposer)
     seed = seed or _write_seed(search)
     run.events.began(seed, run.config)
     search.begin(seed)
+    return search
+
+
+def _search(search: Search) -> Reason:
     while not (reason := search.ending.reason()):
         attempts = search.prepare()
         search.propose(attempts)
         search.judge(attempts)
     if search.ending.failures and not search.ending.has_draft:
         raise _failure(search)
+    return reason
+
+
+def _end(run: TextRun, reason: Reason) -> GEPAResult:
     result = conclude(run, reason)
     if run.state.i < 0 and "max_metric_calls" in reason.message:
         warnings.warn("The budget paid for the seed, but for no other text.", stacklevel=3)

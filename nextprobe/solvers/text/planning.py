@@ -7,7 +7,7 @@ import random
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose
 from nextprobe.solvers.text import tuning
-from nextprobe.solvers.text.backends import BACKENDS, Backend
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS, Backend
 from nextprobe.solvers.text.backends.best_of_n import BestOfN
 from nextprobe.solvers.text.backends.islands import Islands
 from nextprobe.solvers.text.backends.pareto import Pareto
@@ -23,7 +23,7 @@ def make_backend(engine: EngineConfig) -> Backend:
     """The backend that the settings name."""
     if isinstance(engine.backend, str):
         name = choose("backend", engine.backend, BACKENDS)
-        if name == "pareto":
+        if name in ("pareto", CONSTANTS):
             return Pareto(engine.candidate_selection_strategy)
         return Islands() if name == "islands" else BestOfN()
     if isinstance(engine.backend, type) or not isinstance(engine.backend, Backend):
@@ -53,7 +53,8 @@ class Planner:
     def attempt(self, move: Move, *parents: Entry) -> Attempt:
         """A new attempt, which counts as a proposal unless it belongs to an earlier one."""
         self._next_id += 1
-        self._run.state.i += move in (Move.REFLECT, Move.MERGE)
+        is_own = self._run.config.engine.backend == CONSTANTS
+        self._run.state.i += is_own or move in (Move.REFLECT, Move.MERGE)
         return Attempt(self._next_id - 1, move, parents, iteration=self._run.state.i + 1)
 
     def proposals_left(self) -> float:

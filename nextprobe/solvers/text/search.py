@@ -37,6 +37,11 @@ class Search:
         for attempt in run.attempts:
             if attempt.verdict not in (Verdict.PENDING, Verdict.KEPT):
                 self._note_setback(attempt)
+        self._tuning = None
+        if run.config.engine.tune_constants:
+            from nextprobe.solvers.text.constants.move import TuningMove
+
+            self._tuning = TuningMove(run, self.planner)
 
     def known_seed(self) -> Candidate | None:
         """The user's seed, or the one that a model has written in an earlier sitting."""
@@ -63,6 +68,7 @@ class Search:
                 attempt.child, attempt.verdict = entry, Verdict.KEPT
                 run.store.save_verdict(attempt)
         waiting = [a for a in run.attempts if a.verdict == Verdict.PENDING and a.parents]
+        waiting = [attempt for attempt in waiting if attempt.move != Move.TUNE]
         if waiting:
             run.racing.deepen(self.planner.proposals_left())
             self.judge(waiting, resumed=True)
@@ -125,6 +131,9 @@ class Search:
         self._try(attempts)
         if run.config.refiner and not resumed:
             self._refine([a for a in attempts if a.child and a.child.id >= known and a.examples])
+        for attempt in attempts:
+            if self._tuning and attempt.child and attempt.child.id >= known and attempt.examples:
+                self._tuning.improve(attempt)
         runners: list[Entry] = []
         for attempt in attempts:
             if child := attempt.child:
@@ -135,7 +144,7 @@ class Search:
         specialists = self._specialists(attempts, pool.entries[known:])
         if runners:
             run.racing.race(list(dict.fromkeys(runners)), self._rng)
-        run.racing.checkpoint(self._target)
+        self.checkpoint()
         run.note_standing(*runners, *specialists)
         for attempt in attempts:
             if attempt.child in specialists:
@@ -145,6 +154,10 @@ class Search:
             run.store.save_verdict(attempt)
             run.events.judged(attempt)
         self.ending.idle = 0 if len(pool.entries) > known else self.ending.idle + len(attempts)
+
+    def checkpoint(self) -> None:
+        """Score the leader fully if that is due."""
+        self._run.racing.checkpoint(self._target)
 
     def _try(self, attempts: list[Attempt]) -> None:
         """Score the drafts on their minibatches."""
@@ -225,7 +238,7 @@ class Search:
         return self._lessons.pop(prompt) if len(self._lessons[prompt]) >= LESSONS else []
 
     def _note_setback(self, attempt: Attempt) -> None:
-        if attempt.parents and attempt.move != Move.MERGE and not attempt.error:
+        if attempt.parents and attempt.move not in (Move.MERGE, Move.TUNE) and not attempt.error:
             attempt.parents[0].setbacks.append(attempt)
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 if TYPE_CHECKING:
     from nextprobe.solvers.text.state import SearchState
 
-BACKENDS = ("pareto", "islands", "best_of_n")
+CONSTANTS = "constants"  # It has no proposer, and so no plans.
+BACKENDS = ("pareto", "islands", "best_of_n", CONSTANTS)
 
 
 @dataclass(frozen=True)

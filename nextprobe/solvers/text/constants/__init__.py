@@ -1,0 +1,1 @@
+"""Tuning the numbers in a text with the numerical solver, and no model."""

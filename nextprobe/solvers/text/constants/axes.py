@@ -1,0 +1,84 @@
+"""One number as a coordinate of the solver, and back. A unit of the coordinate is a first step."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from nextprobe.solvers.text.constants.finding import Literal, value_of
+from nextprobe.solvers.text.tuning import TUNING
+
+# Such a number stays positive, however small it wants to be.
+SCALE_NAME = re.compile(
+    r"rate|scale|size|decay|tol|eps|sigma|std|var|temp|prob|step|width|radius|time|dropout|noise"
+    r"|lambda|reg|momentum|damp|ratio|frac|share|(\b|_)(lr|wd|dt|p|l1|l2)(\b|_)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`origin` is the number as it was found, and has the coordinate 0."""
+
+    name: str
+    origin: float
+    low: float
+    high: float
+    is_whole: bool
+    is_log: bool
+    unit: float
+    digits: int
+    has_range: bool = False
+
+    @classmethod
+    def of(cls, literal: Literal, written: str) -> Self:
+        """A positive number moves by factors, unless its range is narrow or reaches zero."""
+        value, low, high = value_of(written), literal.low, literal.high
+        is_whole, has_range = isinstance(value, int), math.isfinite(low)
+        if has_range:
+            low, high = (math.ceil(low), math.floor(high)) if is_whole else (low, high)
+            is_log = low > 0 and high >= TUNING.log_ratio * low
+            unit = TUNING.step_of_range * (math.log(high / low) if is_log else high - low)
+        elif is_log := value > 0:
+            reach = TUNING.reach_of_whole if is_whole else TUNING.reach
+            low, high = 1 if is_whole else value / reach, value * reach
+            unit = TUNING.step * (1 if is_whole or 0.05 <= value <= 100 else 2)
+        else:
+            unit = TUNING.step * (abs(value) or 1)
+            reach = max(abs(value), 1) * (TUNING.reach_of_whole if is_whole else TUNING.reach)
+            low, high = -reach, reach
+        if is_whole:
+            unit = max(unit, math.log1p(1 / value) if is_log else 1)
+        mantissa = re.split("[eE]", written)[0]
+        digits = min(max(len(re.sub(r"\D", "", mantissa).lstrip("0")), TUNING.digits), 17)
+        return cls(literal.name, value, low, high, is_whole, is_log, unit, digits, has_range)
+
+    def coordinate(self, value: float) -> float:
+        """Of a value within the axis's limits."""
+        return (math.log(value / self.origin) if self.is_log else value - self.origin) / self.unit
+
+    def value(self, coordinate: float) -> float:
+        """The nearest that can be written."""
+        move = (
+            min(max(coordinate, self.coordinate(self.low)), self.coordinate(self.high)) * self.unit
+        )
+        value = self.origin * math.exp(move) if self.is_log else self.origin + move
+        value = round(value) if self.is_whole else float(f"{value:.{self.digits}g}")
+        return min(max(value, self.low), self.high)
+
+    def write(self, value: float) -> str:
+        """A float always has a point, without which YAML would take it for text."""
+        if self.is_whole:
+            return str(int(value))
+        return re.sub(r"^(-?\d+)e", r"\1.0e", repr(float(value)))
+
+    def may_change_sign(self, value: float) -> bool:
+        """Whether it has been pressed towards zero, and may be a coefficient rather than a scale."""
+        is_free = self.is_log and not (self.is_whole or self.has_range)
+        is_pressed = self.origin >= 0.1 and value < self.origin / TUNING.pressed
+        return is_free and is_pressed and not SCALE_NAME.search(self.name)
+
+    def signed(self) -> "Axis":
+        """The same number, free to cross zero."""
+        unit = TUNING.step * self.origin
+        return Axis(self.name, self.origin, -self.high, self.high, False, False, unit, self.digits)

@@ -1,0 +1,149 @@
+"""`backend="constants"`: the whole search is the tuning of the seed's numbers."""
+
+import math
+import random
+import warnings
+from collections.abc import Iterator
+
+from nextprobe.core.errors import InputError
+from nextprobe.solvers.text.constants.template import Template
+from nextprobe.solvers.text.constants.tuner import Tuner
+from nextprobe.solvers.text.ending import Reason
+from nextprobe.solvers.text.entry import Attempt, Entry, Verdict
+from nextprobe.solvers.text.interface import Candidate
+from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.search import Search
+from nextprobe.solvers.text.task import Mode
+from nextprobe.solvers.text.tuning import TUNING
+
+
+def template_of(seed: Candidate | None) -> Template:
+    """Refuse a seed that has nothing to tune."""
+    if seed is None:
+        raise InputError("The constants backend tunes a seed's numbers; give a seed_candidate.")
+    if not (template := Template(seed)).axes:
+        raise InputError(
+            "The seed has no number to tune. Write numbers as `name = 0.5`, or end their lines "
+            "with the comment `# tune`. To change anything else, use a language model."
+        )
+    if template.left_out:
+        warnings.warn(
+            f"Only {len(template.axes)} of the seed's {len(template.axes) + template.left_out} "
+            "numbers are tuned. To choose them, end their lines with the comment `# tune`.",
+            stacklevel=3,
+        )
+    return template
+
+
+class ConstantsSearch:
+    """Points are compared on a course of training examples, as long as the budget allows. If they
+    stop gaining, the course is doubled. Among many tasks, each then gets a tuning of its own."""
+
+    def __init__(self, run: TextRun, search: Search, template: Template) -> None:
+        self._run, self._pool, self._search, self._template = run, run.pool, search, template
+        self._rng = random.Random(f"constants {run.seed}")
+        self._train = list(dict.fromkeys(run.task.train))
+        self._rng.shuffle(self._train)
+        self._raced_at = run.budget.spent
+        self._tuner: Tuner | None = None
+        self._matters = False
+        self._raced: set[Entry] = set()
+
+    def finish(self) -> Reason:
+        """Search until a limit is reached, or nothing is left to try."""
+        ending = self._search.ending
+        reason = ending.reason()
+        for _ in () if reason else self._stages():
+            if reason := ending.reason():
+                break
+        self._race()
+        if not (reason or self._matters) and self._run.budget.room() > self._spare() + 1:
+            return Reason("No number in the text changes the score.")
+        return reason or ending.reason() or Reason("The numbers have been tuned as far as they go.")
+
+    def _stages(self) -> Iterator[None]:
+        run, tasks, points = self._run, self._train, TUNING.points * (len(self._template.axes) + 1)
+        # Planned from the whole budget, so that a resumed run goes on with the same course.
+        whole = min(run.budget.spent + run.budget.room() - self._spare(), 10 * points * len(tasks))
+        has_own = run.task.mode == Mode.MULTI and len(tasks) > 1
+        shared = whole * TUNING.shared_share if has_own else whole
+        size = max(int(shared * TUNING.course_share / points), min(TUNING.minibatch, len(tasks)))
+        start = self._pool.champion
+        while True:
+            is_last = size >= len(tasks)
+            until = shared if has_own else math.inf
+            yield from self._tune(start, tasks[:size], until, may_rest=has_own or not is_last)
+            if is_last or not self._tuner or run.budget.spent >= until:
+                break
+            start, size = self._tuner.best, 2 * size
+        while has_own:
+            spent = run.budget.spent
+            for done, task in enumerate(tasks):
+                share = min((run.budget.room() - self._spare()) / (len(tasks) - done), points)
+                until = run.budget.spent + max(share, 1)
+                yield from self._tune(self._pool.specialist(task), [task], until, may_rest=True)
+            has_own = run.budget.spent > spent
+
+    def _tune(
+        self, start: Entry, course: list[int], until: float, may_rest: bool
+    ) -> Iterator[None]:
+        """Until so many evaluations have been spent; if it `may_rest`, for one descent at most."""
+        run, planner = self._run, self._search.planner
+        self._race()
+        self._tuner = None
+        if not run.gate.measure([(start, k) for k in course], self._spare()):
+            return
+        allowance = int(
+            min((min(until - run.budget.spent, run.budget.room())) / len(course), 100_000)
+        )
+        tuner = Tuner(run, planner, self._template, start, course, self._pool.entries, allowance)
+        self._tuner = tuner
+        while run.budget.spent < until and not (may_rest and tuner.exploration.descents):
+            attempts = tuner.step(self._spare(), planner.proposals_left(), self._parent)
+            self._matters |= bool(tuner.exploration.live)
+            if not attempts:
+                return
+            self._judge(attempts, tuner)
+            yield
+
+    def _parent(self) -> Entry:
+        assert self._tuner
+        return self._tuner.best if self._tuner.best.index is not None else self._pool.leader
+
+    def _judge(self, attempts: list[Attempt], tuner: Tuner) -> None:
+        run, pool, best = self._run, self._pool, tuner.best
+        is_multi, kept = run.task.mode == Mode.MULTI, []
+        for attempt in attempts:
+            child = attempt.child
+            assert child
+            if child is best or (is_multi and any(pool.holds(child, k) for k in child.scores)):
+                run.keep(child)
+                kept.append(child)
+                pool.frontier.offer(child, pool.estimate(child))
+            attempt.verdict = Verdict.REJECTED if child.index is None else Verdict.KEPT
+            run.store.save_verdict(attempt)
+        # Most gains are soon overtaken, so only now and then is the best one validated.
+        is_due = run.budget.spent - self._raced_at >= TUNING.race_every * len(run.task.val)
+        if is_due or pool.is_complete(best):
+            self._race()
+        run.note_standing(*kept)
+        for attempt in attempts:
+            run.events.judged(attempt)
+
+    def _race(self) -> None:
+        run, tuner = self._run, self._tuner
+        if not tuner or (run.task.mode == Mode.MULTI and len(tuner.course) == 1 < len(self._train)):
+            return
+        if (best := tuner.best).parents and best not in self._raced:
+            self._raced.add(best)
+            self._raced_at = run.budget.spent
+            run.keep(best)
+            run.racing.deepen(math.inf)
+            run.racing.race([best], self._rng)
+            self._search.checkpoint()
+            run.note_standing(best)
+
+    def _spare(self) -> float:
+        """What it takes to validate the last point, and to score the test set."""
+        run = self._run
+        return run.racing.need() - (run.task.mode == Mode.SINGLE)

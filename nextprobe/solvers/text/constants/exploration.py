@@ -1,0 +1,238 @@
+"""Which points to try: find the numbers that matter, and hand those to the numerical solver.
+
+Each routine yields points, and goes on once they have been measured. Whoever drives it may stop at
+any time. A point that is known is never yielded, so going through it again resumes it.
+"""
+
+import math
+import random
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nextprobe.solvers.numeric.optimizer import Optimizer
+from nextprobe.solvers.text.constants.axes import Axis
+from nextprobe.solvers.text.constants.template import Point
+from nextprobe.solvers.text.tuning import TUNING
+
+Steps = Iterator[list[Point]]
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Measured(NamedTuple):
+    """`loss` is NaN for a failure. Equal `marks` mean that every example scored the same."""
+
+    loss: float
+    marks: tuple[float | None, ...]
+
+
+class Exploration:
+    """`start` is known when `steps` begins. `width` points may be measured side by side."""
+
+    def __init__(
+        self, axes: list[Axis], start: Point, *, noisy: bool, seed: int, width: int = 1
+    ) -> None:
+        self.known: dict[Point, Measured] = {}
+        self.live: list[int] = []
+        self.descents = 0
+        self._axes, self._start = list(axes), start
+        self._noisy, self._seed, self._width = noisy, seed, width
+        self._quiet: list[int] = []
+        self._signs_tried: set[int] = set()
+
+    @property
+    def best(self) -> Point:
+        """Of equals, the first."""
+        return min([self._start, *self.known], key=self._loss)
+
+    def steps(self, allowance: int) -> Steps:
+        """Ends if no number matters, or when several searches in a row find no new point."""
+        if self._noisy:  # No number can be shown to change nothing.
+            self.live = list(range(len(self._axes)))
+        else:
+            yield from self._screen()
+        if not self.live:
+            yield from self._cast_about()
+        idle = 0
+        while self.live and idle < TUNING.most_idle_descents:
+            before, best = len(self.known), self.best
+            yield from self._descend(self.live, allowance)
+            if whole := [k for k in self.live if self._axes[k].is_whole]:
+                yield from self._descend([k for k in self.live if k not in whole], allowance)
+                yield from self._step_whole(whole)
+            if self.best != best:  # Elsewhere, other numbers may matter.
+                yield from self._wake(self.best)
+            self.descents += 1
+            idle = 0 if len(self.known) > before else idle + 1
+
+    def _screen(self) -> Steps:
+        """Step along one axis after another. After one that changes nothing, try twice as many at
+        once; if those change something, halve them. The solver then starts from these points."""
+        base, untried, size = self._start, list(range(len(self._axes))), 1
+        halves: list[list[int]] = []
+        while untried or halves:
+            groups = [halves.pop() for _ in range(min(self._width, len(halves)))]
+            while untried and len(groups) < self._width:
+                groups.append(untried[:size])
+                del untried[:size]
+            points = [self._moved(base, group, 1) for group in groups]
+            yield from self._measure(*points)
+            for group, point in zip(groups, points, strict=True):
+                is_quiet = self.known[point].marks == self.known[base].marks
+                size = 2 * size if is_quiet else 1
+                if is_quiet:
+                    self._quiet += group
+                elif len(group) > 1:
+                    halves += [group[len(group) // 2 :], group[: len(group) // 2]]
+                elif self._works(point) or (yield from self._can_move(base, group)):
+                    self.live += group
+        yield from self._wake(base)
+
+    def _can_move(self, base: Point, group: list[int]) -> Generator[list[Point], None, bool]:
+        """After a failure. A number that fails whichever way it moves is dropped."""
+        for steps in (-1, 0.1):
+            if (point := self._moved(base, group, steps)) != base:
+                yield from self._measure(point)
+                if self._works(point):
+                    return True
+        return not self._works(base)
+
+    def _wake(self, base: Point) -> Steps:
+        """A threshold may need a long step to show. Those that still change nothing stay out."""
+        for steps in (-TUNING.far, TUNING.far):
+            groups = [self._quiet.copy()] if self._quiet else []
+            while groups:
+                group = groups.pop()
+                yield from self._measure(point := self._moved(base, group, steps, turns=False))
+                if self.known[point].marks == self.known[base].marks:
+                    continue
+                if len(group) > 1:
+                    groups += [group[len(group) // 2 :], group[: len(group) // 2]]
+                elif self._works(point):
+                    self._quiet.remove(group[0])
+                    self.live += group
+
+    def _cast_about(self) -> Steps:
+        """The start may lie on a plateau that no single number leads off."""
+        rng = random.Random(self._seed)
+        for _ in range(TUNING.casts if self._quiet else 0):
+            point = list(self._start)
+            for k in self._quiet:
+                axis = self._axes[k]
+                ends = map(axis.coordinate, (axis.low, axis.high))
+                anywhere = rng.uniform(*ends) if axis.has_range else rng.gauss(0, TUNING.far)
+                point[k] = axis.value(anywhere)
+            yield from self._measure(cast := tuple(point))
+            if self._works(cast) and self.known[cast].marks != self.known[self._start].marks:
+                self.live, self._quiet = self._quiet, []
+                return
+
+    def _descend(self, free: list[int], allowance: int) -> Steps:
+        """Run the solver on these axes from the best point, with all that is known of them."""
+        if not free:
+            return
+        base, axes = self.best, [self._axes[k] for k in free]
+        whole = [k for k in self.live if self._axes[k].is_whole]
+        is_relaxed = any(axis.is_whole for axis in axes)
+        solver = self._solver(base, free, allowance)
+        least, fall, waited, settled = self._loss(base), 0.0, 0, 0
+        patience = TUNING.patience * (len(free) + 1) * (1 + self.descents)
+        while not solver.done and waited < patience and len(asked := solver.ask(self._width)):
+            points = [self._placed(base, free, x) for x in asked]
+            yield from self._measure(*points)
+            solver.tell(asked, [self.known[point].loss for point in points])
+            best, newest = self.best, min(map(self._loss, points))
+            gain = least - newest if newest < least < math.inf else 0.0
+            least, fall = min(least, newest), fall + gain
+            waited = 0 if gain > TUNING.least_gain * fall else waited + len(points)
+            # Once its steps are too short to change an integer, they only confuse it.
+            is_still = all(point[k] == best[k] for point in points for k in whole)
+            settled = settled + len(points) if is_still else 0
+            if is_relaxed and settled > len(whole) + 1:
+                return
+            if not is_relaxed and whole and waited > len(free) + 2:
+                return
+            if (yield from self._free_signs(best, free)):
+                return
+
+    def _solver(self, base: Point, free: list[int], allowance: int) -> Optimizer:
+        axes, held = [self._axes[k] for k in free], [k for k in self.live if k not in free]
+
+        def coordinates(point: Point) -> list[float]:
+            return [axis.coordinate(point[k]) for axis, k in zip(axes, free, strict=True)]
+
+        usable = [
+            point
+            for point in self.known
+            if all(point[k] == base[k] for k in held)
+            and all(a.low <= point[k] <= a.high for a, k in zip(axes, free, strict=True))
+        ]
+        # Of points that differ only in numbers that are left out, the best stands for all.
+        losses = {
+            tuple(coordinates(p)): self.known[p].loss
+            for p in sorted(usable, key=self._loss, reverse=True)
+        }
+        return Optimizer(
+            coordinates(base),
+            [(axis.coordinate(axis.low), axis.coordinate(axis.high)) for axis in axes],
+            budget=max(allowance, 10 * len(free)),
+            seed=[self._seed % 2**32, self.descents],
+            scale=np.full(len(free), TUNING.radius * (1 + self.descents % 3)),
+            noisy=self._noisy,
+            history=(list(losses), list(losses.values())),
+        )
+
+    def _step_whole(self, whole: list[int]) -> Steps:
+        """Each integer up and down by one, for as long as that helps."""
+        for k in whole:
+            for step in (1, -1):
+                while True:
+                    base = self.best
+                    value = min(max(base[k] + step, self._axes[k].low), self._axes[k].high)
+                    yield from self._measure(point := (*base[:k], value, *base[k + 1 :]))
+                    if not self._loss(point) < self._loss(base):
+                        break
+
+    def _free_signs(self, best: Point, free: list[int]) -> Generator[list[Point], None, bool]:
+        """A coefficient that is best as small as can be may be better still below zero."""
+        for k in free:
+            if k not in self._signs_tried and (axis := self._axes[k]).may_change_sign(best[k]):
+                self._signs_tried.add(k)
+                yield from self._measure(
+                    least := (*best[:k], axis.value(-math.inf), *best[k + 1 :])
+                )
+                if self._loss(least) < self._loss(best):
+                    beyond = (*best[:k], axis.signed().value(-1.2 / TUNING.step), *best[k + 1 :])
+                    yield from self._measure(beyond)
+                    if self._works(beyond):
+                        self._axes[k] = axis.signed()
+                        return True
+        return False
+
+    def _measure(self, *points: Point) -> Steps:
+        if unknown := [point for point in dict.fromkeys(points) if point not in self.known]:
+            yield unknown
+
+    def _moved(self, base: Point, group: list[int], steps: float, turns: bool = True) -> Point:
+        """At the end of its range, an axis `turns` back. Those that move together go unequal
+        ways, lest their effects cancel."""
+        point = list(base)
+        for place, k in enumerate(group):
+            axis, length = self._axes[k], steps * (1 + place * GOLDEN % 1)
+            point[k] = axis.value(axis.coordinate(base[k]) + length)
+            if turns and point[k] == base[k]:
+                point[k] = axis.value(axis.coordinate(base[k]) - length)
+        return tuple(point)
+
+    def _placed(self, base: Point, free: list[int], coordinates: list[float]) -> Point:
+        point = list(base)
+        for k, coordinate in zip(free, coordinates, strict=True):
+            point[k] = self._axes[k].value(float(coordinate))
+        return tuple(point)
+
+    def _works(self, point: Point) -> bool:
+        return not math.isnan(self.known[point].loss)
+
+    def _loss(self, point: Point) -> float:
+        return self.known[point].loss if self._works(point) else math.inf

@@ -1,0 +1,100 @@
+"""Tuning as a move of a model's search: a new structure gets good constants before it is judged."""
+
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from nextprobe.core.errors import InputError
+from nextprobe.solvers.text.constants.template import Template
+from nextprobe.solvers.text.constants.tuner import Tuner
+from nextprobe.solvers.text.entry import Attempt, Entry, Move, Verdict
+from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.task import Mode
+from nextprobe.solvers.text.tuning import TUNING
+
+if TYPE_CHECKING:
+    from nextprobe.solvers.text.planning import Planner
+
+
+class TuningMove:
+    """It keeps no account of its own: spending and success are read off the pool."""
+
+    def __init__(self, run: TextRun, planner: "Planner") -> None:
+        self._run, self._pool, self._planner = run, run.pool, planner
+        self._variants: dict[Entry, list[Entry]] = {}  # Of each draft that has been tuned.
+        for entry in run.pool.entries:
+            if entry.move == Move.TUNE:
+                self._variants.setdefault(entry.parents[0], []).append(entry)
+        self._structures = {t.fixed for t in map(_template, self._variants) if t}
+
+    def improve(self, attempt: Attempt) -> None:
+        """If tuning the draft gives a better text, that takes its place in the attempt."""
+        draft, course = attempt.child, attempt.examples
+        assert draft
+        if not (self._is_promising(draft, attempt.parents[0], course) and self._has_credit()):
+            return
+        if not (template := _template(draft)) or template.fixed in self._structures:
+            return
+        self._structures.add(template.fixed)
+        stint = TUNING.stint * (min(len(template.axes), TUNING.most_stinted) + 1)
+        tuner = Tuner(self._run, self._planner, template, draft, course, (), 4 * stint)
+        variants = self._variants.setdefault(draft, [])
+        while True:
+            before = self._pool.mean(tuner.best, course)
+            is_over = not self._run_stint(tuner, variants, len(variants) + stint)
+            # It goes on while another gain like the last would put it ahead of its parent.
+            now, rival = (self._pool.mean(e, course) for e in (tuner.best, attempt.parents[0]))
+            gain = now - before
+            is_worth = gain > TUNING.least_stint_gain * abs(now - rival) and now + gain > rival
+            if is_over or tuner.exploration.descents or not (is_worth and self._has_credit()):
+                break
+        attempt.child = tuner.best
+
+    def share(self) -> float:
+        """Of all evaluations. It follows the share of tunings whose result has taken the lead."""
+        leaders = set(self._run.racing.leaders)
+        wins = sum(not leaders.isdisjoint(variants) for variants in self._variants.values())
+        success = (wins + 1) / (len(self._variants) + 2)
+        return min(TUNING.share_of_success * success, TUNING.most_share)
+
+    def _run_stint(self, tuner: Tuner, variants: list[Entry], until: int) -> bool:
+        run = self._run
+        spare = run.racing.need() - (run.task.mode == Mode.SINGLE)
+        while len(variants) < until:
+            if not (attempts := tuner.step(spare, math.inf, lambda: tuner.start)):
+                return False
+            for attempt in attempts:
+                assert attempt.child
+                variants.append(attempt.child)
+                attempt.verdict = Verdict.KEPT if attempt.child is tuner.best else Verdict.REJECTED
+                run.store.save_verdict(attempt)
+        return True
+
+    def _is_promising(self, draft: Entry, parent: Entry, course: list[int]) -> bool:
+        """It works, and is not further behind than tuning has ever made up for, with room to spare."""
+        pool = self._pool
+        if any(math.isnan(draft.scores.get(k, math.nan)) for k in course):
+            return False
+        if len(self._variants) < TUNING.trial_tunings:
+            return True
+        gains = [
+            pool.mean(variant, common) - pool.mean(tuned, common)
+            for tuned, variants in self._variants.items()
+            for variant in variants
+            if (common := [k for k in variant.scores if k in tuned.scores])
+        ]
+        return pool.mean(parent, course) - pool.mean(draft, course) < max(gains, default=0.0)
+
+    def _has_credit(self) -> bool:
+        budget, size = self._run.budget, self._planner.minibatches.size
+        spent = size * sum(map(len, self._variants.values()))
+        advance = TUNING.advance * min(budget.spent + budget.room(), 1000 * size)
+        return spent < self.share() * (budget.spent + advance)
+
+
+def _template(entry: Entry) -> Template | None:
+    """A mark that a model has garbled is no reason to end a run."""
+    with suppress(InputError):
+        if (template := Template(entry.parts)).axes:
+            return template
+    return None

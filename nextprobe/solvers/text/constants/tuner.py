@@ -1,0 +1,103 @@
+"""One candidate's numbers, tuned on fixed examples, through the run's budget, cache and journal."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from nextprobe.solvers.text.constants.exploration import Exploration, Measured
+from nextprobe.solvers.text.constants.template import Point, Template
+from nextprobe.solvers.text.entry import Attempt, Entry, Move
+from nextprobe.solvers.text.run import TextRun
+
+if TYPE_CHECKING:
+    from nextprobe.solvers.text.planning import Planner
+
+
+class Tuner:
+    """Every point is scored on the `course`. The `relatives` may have been, in another sitting."""
+
+    def __init__(
+        self,
+        run: TextRun,
+        planner: "Planner",
+        template: Template,
+        start: Entry,
+        course: list[int],
+        relatives: Iterable[Entry],
+        allowance: int,
+    ) -> None:
+        self._run, self._planner, self._template = run, planner, template
+        self.start, self.course = start, course
+        engine, origin = run.config.engine, template.read(start.parts)
+        assert origin is not None
+        workers = (engine.max_workers or 1) if engine.parallel else 1
+        width = int(
+            min(engine.proposals_at_once or max(workers // len(course), 1), max(allowance / 8, 1))
+        )
+        self.exploration = Exploration(
+            template.axes, origin, noisy=engine.noisy, seed=run.seed, width=width
+        )
+        pool = run.pool
+        # A failure that the start has too must not hide all else: it counts as a very low score.
+        self._floor = 2 * pool.lowest - pool.highest if pool.lowest < 0 else 0.0
+        self._failures = self._failures_of(start)
+        self._entries: dict[Point, Entry] = {}
+        for entry in (start, *relatives):
+            if self._is_settled(entry) and (point := template.read(entry.parts)) is not None:
+                self._learn(point, entry)
+        self._steps = self.exploration.steps(allowance)
+
+    @property
+    def best(self) -> Entry:
+        """On the course."""
+        return self._entries[self.exploration.best]
+
+    def step(self, spare: float, most: float, parent: Callable[[], Entry]) -> list[Attempt] | None:
+        """Try at most so many points, leaving `spare` evaluations. None when there are no more, or
+        they cannot be paid for. The attempts await their verdicts."""
+        run, points = self._run, next(self._steps, [])
+        affordable = (run.budget.room() - spare) / len(self.course)
+        if (count := int(min(len(points), affordable, most))) < 1:
+            return None
+        attempts = [self._attempt(point, parent()) for point in points[:count]]
+        children = [attempt.child for attempt in attempts if attempt.child]
+        # A text that is simply broken shows it on the first example.
+        for stretch in (self.course[:1], self.course):
+            field = [child for child in children if not self._is_settled(child)]
+            run.gate.measure([(child, k) for child in field for k in stretch], spare)
+        for point, child in zip(points, children, strict=False):
+            if self._is_settled(child):
+                self._learn(point, child)
+        if any(point not in self._entries for point in points):
+            self._steps = iter(())
+        return attempts
+
+    def _attempt(self, point: Point, parent: Entry) -> Attempt:
+        attempt = self._planner.attempt(Move.TUNE, parent)
+        attempt.draft, attempt.examples = self._template.fill(point), self.course
+        attempt.parts = [part for part, text in attempt.draft.items() if text != parent.parts[part]]
+        attempt.child, _ = self._run.enter(attempt.draft, attempt.parents, Move.TUNE)
+        self._run.store.save_attempt(attempt, self._run.budget.spent)
+        return attempt
+
+    def _is_settled(self, entry: Entry) -> bool:
+        return self._is_broken(entry) or all(k in entry.scores for k in self.course)
+
+    def _is_broken(self, entry: Entry) -> bool:
+        first = self.course[0]
+        return math.isnan(entry.scores.get(first, 0)) and not math.isnan(self.start.scores[first])
+
+    def _failures_of(self, entry: Entry) -> int:
+        return sum(math.isnan(entry.scores.get(k, math.nan)) for k in self.course)
+
+    def _learn(self, point: Point, entry: Entry) -> None:
+        scores, failures = (
+            [entry.scores.get(k, math.nan) for k in self.course],
+            self._failures_of(entry),
+        )
+        loss = -math.fsum(self._floor if math.isnan(s) else s for s in scores) / len(scores)
+        has_no_floor = self._run.pool.lowest < 0 and failures > self._failures
+        if self._is_broken(entry) or failures == len(scores) or has_no_floor:
+            loss = math.nan
+        marks = tuple(None if math.isnan(score) else score for score in scores)
+        self._entries[point], self.exploration.known[point] = entry, Measured(loss, marks)
