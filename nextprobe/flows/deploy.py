@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 from zoneinfo import available_timezones
 
 import httpx
@@ -24,7 +24,8 @@ from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
-from prefect.utilities.urls import url_for
+from prefect.server.schemas.schedules import CronSchedule as Calendar
+from prefect.settings import get_current_settings
 from pydantic import SecretStr
 
 from nextprobe import __version__
@@ -32,10 +33,12 @@ from nextprobe.core.environment import DEFAULTS
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.files import home
 from nextprobe.core.text import choose, one_line, tidy
+from nextprobe.flows.form import form
 from nextprobe.flows.report import report
 from nextprobe.flows.sweep import sweep
 from nextprobe.flows.work_pool import RUNS_AT_ONCE, check_name, ensure_pool
 from nextprobe.tasks import planning
+from nextprobe.tasks.location import absolute, inside, is_remote
 from nextprobe.tasks.settings import Sweep
 
 MLFLOW = "MLFLOW_TRACKING_URI"
@@ -82,7 +85,7 @@ def plan(
         "module_folders": list(dict.fromkeys(module_folders)),
         "workers": workers,
         "own_folder": True,
-        "baseline": baseline and _absolute(baseline),
+        "baseline": baseline and absolute(baseline),
         "fail_on_regression": fail_on_regression,
     }
     # Prefect takes a name that ends in .py for a file's, and drops the ending.
@@ -121,24 +124,24 @@ def _schedule(cron: str | None, timezone: str | None) -> CronSchedule | None:
         return None
     zone = choose("time zone", timezone, sorted(available_timezones())) if timezone else "UTC"
     try:
-        return CronSchedule(cron=cron, timezone=zone)
+        schedule = CronSchedule(cron=cron, timezone=zone)
     except ValueError:
         raise InputError(
             f"{cron!r} is not a cron schedule. Give minute, hour, day, month and weekday in "
             'quotes, as in --cron "0 2 * * *".'
         ) from None
-
-
-def _absolute(place: str) -> str:
-    return place if "://" in place else str(Path(place).expanduser().resolve())
+    with suppress(ValueError):
+        if asyncio.run(Calendar(cron=cron).get_dates(1)):
+            return schedule
+    raise InputError(f"The date in --cron {cron!r} never comes; check its day and month.")
 
 
 def _results(out: str | None, name: str) -> str:
-    root = _absolute(out) if out else str(home() / "sweeps")
-    if "://" not in root and any(path.is_file() for path in (Path(root), *Path(root).parents)):
+    root = absolute(out) if out else str(home() / "sweeps")
+    if not is_remote(root) and any(path.is_file() for path in (Path(root), *Path(root).parents)):
         raise InputError(f"{root} is not a folder. Choose another --out.")
     slug = re.sub(r"\W+", "-", name)[:40].strip("-") or "sweep"
-    return f"{root.rstrip('/')}/{slug}"
+    return inside(root, slug)
 
 
 def _tracking_address() -> str:
@@ -208,10 +211,9 @@ def _deployments(
     schedules = [plan.schedule] if plan.schedule else None
     about_sweep = "Runs every trial in a new folder, and reports to MLflow."
     about_report = "Checks and scores a finished sweep again. Start a custom run with its folder."
-    return [
-        of(sweep, about_sweep, parameters=plan.parameters, schedules=schedules),
-        of(report, about_report),
-    ]
+    sweeps = of(sweep, about_sweep, parameters=plan.parameters, schedules=schedules)
+    sweeps._parameter_openapi_schema = form(sweep.parameters, plan.parameters["settings"])
+    return [sweeps, of(report, about_report)]
 
 
 def _register(
@@ -229,4 +231,9 @@ def _register(
 
 
 def _page(deployment: object) -> str:
-    return tidy(url_for("deployment", obj_id=str(deployment)) or str(deployment))
+    pages = (get_current_settings().ui_url or "").rstrip("/")
+    # Where a server has two generations of pages, a plain link opens the deprecated one.
+    with suppress(httpx.HTTPError, ValueError):
+        if newer := httpx.get(f"{pages}/ui-settings").json().get("v2_base_url"):
+            pages = urljoin(pages, newer).rstrip("/")
+    return tidy(f"{pages}/deployments/deployment/{deployment}")
