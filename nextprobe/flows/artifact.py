@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, urlsplit
 
-from prefect.artifacts import create_markdown_artifact
+from prefect import get_client
+from prefect.client.schemas.actions import ArtifactCreate
+from prefect.runtime import flow_run
 
 from nextprobe.profiles.score_table import score_rows
 from nextprobe.profiles.summary import Summary
@@ -22,11 +24,20 @@ def publish(
     report: str,
     mlflow_run: str | None,
 ) -> None:
-    """Attach the verdict, cautions, scores and links to the flow run that is under way."""
+    """Attach the verdict, cautions, scores and links to this flow run; if it is a sweep's report,
+    to the sweep's run, whose page is the one that people open."""
     page = markdown(summary.verdict, cautions, score_rows(summary), report, mlflow_run)
     # Prefect lists the artifacts of one key as a history. A key has only a to z, digits and "-".
     key = "-".join(["scores", *re.findall("[a-z0-9]+", name.lower())])
-    create_markdown_artifact(page, key=key, description=f"Scores of {_text(name)}")
+    artifact = ArtifactCreate(
+        key=key,
+        type="markdown",
+        description=f"Scores of {_text(name)}",
+        data=page,
+        flow_run_id=flow_run.parent_flow_run_id or flow_run.id,
+    )
+    with get_client(sync_client=True) as client:
+        client.create_artifact(artifact)
 
 
 def markdown(

@@ -39,6 +39,7 @@ from nextprobe.flows.sweep import sweep
 from nextprobe.flows.work_pool import RUNS_AT_ONCE, check_name, ensure_pool
 from nextprobe.tasks import planning
 from nextprobe.tasks.location import absolute, inside, is_remote
+from nextprobe.tasks.previous import require_sweep
 from nextprobe.tasks.settings import Sweep
 
 MLFLOW = "MLFLOW_TRACKING_URI"
@@ -79,6 +80,8 @@ def plan(
     schedule = _schedule(cron, timezone)
     check_name("sweep", settings.name)
     planning.plan(settings, module_folders)
+    if baseline and not is_remote(baseline):
+        require_sweep(baseline)
     parameters = {
         "settings": settings.model_dump(mode="json", exclude_none=True),
         "out": _results(out, settings.name),
