@@ -168,7 +168,7 @@ def _job_environment() -> dict[str, str]:
         place = f"{parts.scheme} {parts.netloc.rpartition('@')[2]} {parts.path.rpartition('@')[2]}"
         user = parts.username or ""
         name = f"nextprobe-mlflow-{hashlib.sha256(f'{user} {place}'.encode()).hexdigest()[:8]}"
-        Secret[str](value=SecretStr(address)).save(name, overwrite=True)
+        Secret(value=SecretStr(address)).save(name, overwrite=True)
         environment[MLFLOW] = f"{{{{ prefect.blocks.secret.{name} }}}}"
     return environment
 
