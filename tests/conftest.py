@@ -83,6 +83,22 @@ def run_here(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def reported():
+    """Build a folder's views as the report flow does; give the summary, the page and findings."""
+    from nextprobe.tasks import previous
+    from nextprobe.tasks.audit import verify
+    from nextprobe.tasks.findings import Findings, write_views
+
+    def build(manifest, folder, baseline=None):
+        comparison = previous.compare(manifest, folder, str(folder), baseline, [])
+        findings = Findings(verify(folder, views=False), comparison)
+        summary, _, page = write_views(manifest, findings, folder, folder)
+        return summary, page.read_text(), findings
+
+    return build
+
+
+@pytest.fixture(scope="session")
 def eventually():
     """Wait for a condition. The limit only keeps a failure from hanging the tests."""
 

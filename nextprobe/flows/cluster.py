@@ -1,7 +1,6 @@
 """What runs on a Dask worker. Trials still get processes of their own, which can be killed."""
 
 import importlib.util
-import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -16,9 +15,9 @@ from prefect.cache_policies import NO_CACHE
 
 import nextprobe
 from nextprobe.core.errors import InputError
+from nextprobe.flows.keys import load_keys
 from nextprobe.tasks import manifest
 from nextprobe.tasks.batch import Batch, run_batch
-from nextprobe.flows.keys import load_keys
 from nextprobe.tasks.location import Location, locate
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.pool import Pool

@@ -1,8 +1,6 @@
 """The report flow: from a sweep's stored histories to scores, report.html and MLflow."""
 
-import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import filelock
 from prefect import flow, get_run_logger

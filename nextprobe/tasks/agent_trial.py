@@ -1,11 +1,9 @@
 """A trial whose controller is a language model, under our harness or another."""
 
-import hashlib
-import json
 import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +17,9 @@ from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.numeric.store import read_run
 from nextprobe.tasks.gate import Gate
-from nextprobe.tasks.manifest import Manifest, Trial
+from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.settings import BUILT_IN_HARNESS, Arm
+
 
 def secret_places(manifest: Manifest, folder: Path) -> list[Path]:
     """A sweep's folder, and the source of its own problems, which have been imported."""

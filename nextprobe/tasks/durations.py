@@ -1,6 +1,7 @@
 """How long trials are expected to take, from those that have ended."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextprobe.core.types import Array
 from nextprobe.tasks.spool import Row
@@ -27,13 +28,15 @@ class Durations:
             max(summary["evaluations"], 1),
         )
 
-    def timed(self) -> tuple[Array, Array]:
+    def timed(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Which arms, and which problems, are known."""
         return self._by_arm[:, 1] > 0, self._by_problem[:, 1] > 0
 
     def seconds(self) -> Array:
         """[arm, problem]. What is not known is taken to be like the mean of what is."""
-        return (_rates(self._by_arm)[:, None] + _rates(self._by_problem)) * self._budgets
+        rates = _rates(self._by_arm)[:, None] + _rates(self._by_problem)
+        seconds: Array = rates * self._budgets
+        return seconds
 
 
 def _rates(spent: Array) -> Array:

@@ -9,8 +9,8 @@ from typing import Any
 from nextprobe.core.errors import RunFailed
 from nextprobe.core.text import choose
 from nextprobe.profiles.report import Context, write_report
-from nextprobe.profiles.text_report import write_text_report
 from nextprobe.profiles.summary import Summary
+from nextprobe.profiles.text_report import write_text_report
 from nextprobe.profiles.text_summary import TextSummary
 from nextprobe.tasks import views as numeric_views
 from nextprobe.tasks.audit import Audit
@@ -45,7 +45,7 @@ class Findings:
 
 
 def narrowed(manifest: Manifest, arms: list[str]) -> tuple[Manifest, str]:
-    """The sweep with only these arms, and the folder within it for their views. No arms mean all."""
+    """The sweep with only these arms, and the subfolder for their views. No arms mean all."""
     chosen = {choose("arm", name, manifest.arms) for name in arms}
     present = {arm.name: arm for arm in manifest.settings.arms}
     if not chosen or chosen == set(present):

@@ -103,6 +103,7 @@ class Mirrored(Location):
                 with replacing(path) as draft:
                     fs.copy_files(stored.path, str(draft), self._store, fs.LocalFileSystem())
                 self._same[name] = path.stat().st_mtime_ns
+            self._same.setdefault(name, -1)
 
     def push(self, *names: str) -> None:
         for top in [self.folder / name for name in names] or [self.folder]:
@@ -114,7 +115,7 @@ class Mirrored(Location):
             if not (self.folder / name).exists():
                 with suppress(FileNotFoundError):
                     self._store.delete_file(f"{self._root}/{name}")
-                del self._same[name]
+                self._same.pop(name, None)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -126,7 +127,7 @@ class Mirrored(Location):
             try:
                 yield
             finally:
-                del _held[self.address]
+                _held.pop(self.address, None)
             self.push()
             shutil.rmtree(self.folder)
 

@@ -51,7 +51,9 @@ class Worker:
         self._ready = self._ready or self._answers(START_SECONDS, lambda: True)
         return self._ready and self.child.ending() is None
 
-    def run(self, folder: Path, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool]) -> bool:
+    def run(
+        self, folder: Path, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool]
+    ) -> bool:
         """Whether it got through the trial, alive and in time."""
         with suppress(ConnectionError):
             self._pipe.send((folder, trial, spool))
@@ -100,7 +102,13 @@ class Pool:
                     worker.child.kill()
                 self._idle, self._all = [], set()
 
-    def run(self, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool] = lambda: True) -> None:
+    def run(
+        self,
+        trial: Trial,
+        spool: Path,
+        seconds: float,
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
         """Run a trial; if it hangs or dies, write that as its ending."""
         worker = self._borrow()
         began = time.monotonic()

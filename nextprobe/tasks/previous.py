@@ -63,7 +63,7 @@ def compare(
     else:
         beside = [*_within(address.rpartition("/")[0]), *_within(str(home() / "sweeps"))]
         candidates = _earlier(manifest, [*beside, *known])
-    notes = []
+    notes: list[str] = []
     for other, theirs in candidates:
         try:
             return Comparison(other, _changes(manifest, folder, theirs, other), tuple(notes[:1]))
@@ -97,18 +97,25 @@ def _changes(ours: Manifest, folder: Path, theirs: Manifest, address: str) -> pd
         raise IncomparableError(f"it differs in {', '.join(differences)}.")
     names = {arm.name for arm in theirs.settings.arms}
     arms = [arm.name for arm in ours.settings.arms if arm.name in names]
-    dimensions = {entry.name: entry.dimension for entry in ours.problems if entry in theirs.problems}
+    dimensions = {
+        entry.name: entry.dimension for entry in ours.problems if entry in theirs.problems
+    }
     tasks = {(domain.name, domain.evaluator_id, domain.budget) for domain in theirs.domains}
     domains = [d.name for d in ours.domains if (d.name, d.evaluator_id, d.budget) in tasks]
     if not (arms and (dimensions or domains)):
         raise IncomparableError(f"it has none of these {'problems' if arms else 'arms'}.")
-    repetitions, seed = min(ours.settings.repetitions, theirs.settings.repetitions), ours.settings.seed
+    repetitions, seed = (
+        min(ours.settings.repetitions, theirs.settings.repetitions),
+        ours.settings.seed,
+    )
     with visiting(address, FILE, "histories") as location:
         stores = Store(folder), Store(location.folder)
         if stores[1].unfinished(theirs.trials()):
             raise IncomparableError("it has not finished.")
         if domains:
-            wanted = "selected and problem in @domains and arm in @arms and repetition < @repetitions"
+            wanted = (
+                "selected and problem in @domains and arm in @arms and repetition < @repetitions"
+            )
             scope = {"domains": domains, "arms": arms, "repetitions": repetitions}
             now, before = (store.trials().query(wanted, local_dict=scope) for store in stores)
             return text_changes(now, before, seed)

@@ -8,9 +8,9 @@ import pandas as pd
 from mlflow import MlflowClient
 
 from nextprobe.core.tracking import EXPERIMENT, experiment, log_values, tracking_uri
+from nextprobe.profiles.changes import WORSE
 from nextprobe.profiles.summary import Summary
 from nextprobe.profiles.text_summary import TextSummary, metric_name
-from nextprobe.profiles.changes import WORSE
 from nextprobe.tasks.findings import Findings
 from nextprobe.tasks.manifest import Manifest
 from nextprobe.tasks.traces import SWEEP_TAG, link, log_traces
@@ -31,12 +31,18 @@ def experiment_page(uri: str) -> str:
 def folders_of(name: str) -> list[str]:
     """Where the latest sweeps of this name are kept, as far as MLflow knows."""
     client = MlflowClient(tracking_uri())
-    runs = client.search_runs([experiment(client)], f"tags.`{NAME_TAG}` = '{_digest(name)}'", max_results=20)
+    runs = client.search_runs(
+        [experiment(client)], f"tags.`{NAME_TAG}` = '{_digest(name)}'", max_results=20
+    )
     return [run.data.tags[FOLDER_TAG] for run in runs]
 
 
 def log_sweep(
-    manifest: Manifest, summary: Summary | TextSummary, folder: Path, address: str, findings: Findings
+    manifest: Manifest,
+    summary: Summary | TextSummary,
+    folder: Path,
+    address: str,
+    findings: Findings,
 ) -> str | None:
     """Log a sweep once, and give its page if MLflow has a web address. If the results have changed
     since it was logged, the new runs replace the old."""

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from nextprobe.profiles.report import write_report
 from nextprobe.profiles.results import Results
 from nextprobe.profiles.summary import Summary
 from nextprobe.tasks.manifest import Manifest

@@ -27,7 +27,7 @@ def problems():
 
 
 def test_no_request_holds_a_name_or_a_clean_value_and_no_file_the_key(
-    endpoint, planned, run_here, user_module, home
+    endpoint, planned, run_here, user_module, home, reported
 ):
     looks = Turn([*((tool, {}) for tool in LOOKS), ("method", {"name": "taylor"})], text=KEY)
     endpoint.script = [looks, call("poll_set"), call("taylor", allowance=9), looks, Turn()]
@@ -38,9 +38,8 @@ def test_no_request_holds_a_name_or_a_clean_value_and_no_file_the_key(
     spec = {"library": f"{module}:problems", "budget_factor": 12, "features": ["noisy"]}
     manifest = planned(arms=[arm, "random_tools"], **spec)
     folder = run_here(manifest).folder
-    summary = views.summarize(manifest, folder)
-    page = views.write_page(manifest, summary, folder).read_text()
-    tracking.log_sweep(manifest, summary, folder)
+    summary, page, findings = reported(manifest, folder)
+    tracking.log_sweep(manifest, summary, folder, str(folder), findings)
 
     rows = pd.read_parquet(folder / "histories").query("arm == 'agent'")
     sent = json.dumps(endpoint.requests)
@@ -72,7 +71,7 @@ def test_no_request_holds_a_name_or_a_clean_value_and_no_file_the_key(
 
     # A changed sweep gets new runs, and keeps its traces.
     manifest = planned(arms=[arm], **spec).model_copy(update={"id": manifest.id})
-    tracking.log_sweep(manifest, views.summarize(manifest, folder), folder)
+    tracking.log_sweep(manifest, views.summarize(manifest, folder), folder, str(folder), findings)
     client = MlflowClient(tracking.tracking_uri())
     experiment = client.get_experiment_by_name("nextprobe").experiment_id
     [run] = client.search_runs([experiment], "params.model = 'scripted'")
@@ -117,7 +116,7 @@ def test_a_trial_that_lost_its_model_goes_on_in_the_next_run(endpoint, planned, 
     manifest, store = planned(arms=[AGENT], **SMALL), Store(tmp_path)
     endpoint.default = search = call("poll", allowance=4)
     endpoint.script = [error(401, "Revoked"), search, search, error(402, "No credit")]
-    while jobs := Schedule(manifest, store.recover(), 1).next_batch():
+    while jobs := Schedule(manifest, store.recover()).next_batch(1):
         run_trial(manifest, jobs[0][0], spool.begin(store.spools, *jobs[0], 20))
     trials = store.trials()
     assert list(trials["status"]) == ["outage", "outage", "completed"]

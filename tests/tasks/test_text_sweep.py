@@ -67,7 +67,7 @@ def run(manifest, folder, attempt=1):
     return views.summarize(manifest, folder)
 
 
-def test_a_single_tasks_curve_follows_its_champion_and_its_cost(toy, tmp_path, endpoint):
+def test_a_single_tasks_curve_follows_its_champion_and_its_cost(toy, tmp_path, endpoint, reported):
     arms = {"name": "climbs"}, {"name": "blind", "backend": "Best of N", "side_information": False}
     summary = run(manifest := toy(*arms, repetitions=2), tmp_path / "out")
     best, control = summary.scores.to_dict("records")
@@ -78,7 +78,7 @@ def test_a_single_tasks_curve_follows_its_champion_and_its_cost(toy, tmp_path, e
     assert summary.verdict == "climbs leads clearly."
     assert "<b>more" not in str(endpoint.requests[-1]) and "<b>more" in str(endpoint.requests[0])
     assert manifest.arms["blind"].about == "scripted with the best_of_n backend, scores only"
-    page = views.write_page(manifest, summary, tmp_path / "out").read_text()
+    page = reported(manifest, tmp_path / "out")[1]
     assert "&lt;toy&gt;" in page and "<toy>" not in page and page.count("<img") == 2
 
 
@@ -111,13 +111,13 @@ def test_a_noisy_winner_is_judged_afresh(toy, tmp_path):
     assert summary.trials["test_evaluations"].item() == 2
 
 
-def test_after_an_outage_the_next_attempt_pays_for_nothing_twice(toy, tmp_path, endpoint):
+def test_after_an_outage_the_next_attempt_pays_for_nothing_twice(toy, tmp_path, endpoint, reported):
     manifest, down = toy(), error(503, "down")
     endpoint.script = [add_one] * 4 + [down] * 2
     first = run(manifest, tmp_path / "out")
     assert first.trials[["status", "evaluations"]].values.tolist() == [["outage", 5]]
     assert "Run the sweep again" in " ".join(views.cautions(manifest, first))
-    assert views.write_page(manifest, first, tmp_path / "out").exists()
+    assert "outage" in reported(manifest, tmp_path / "out")[1]
     assert run(manifest, tmp_path / "out", attempt=2).scores["score"].item() == 11
     assert len(__import__(toy.module).calls) == 12
 
@@ -169,7 +169,9 @@ def make():
 """
 
 
-def test_made_up_timings_become_fast_p_without_the_lucky_first(user_module, endpoint, tmp_path):
+def test_made_up_timings_become_fast_p_without_the_lucky_first(
+    user_module, endpoint, tmp_path, reported
+):
     endpoint.default = Turn(text=fenced(1))
     arms = [{"model": "scripted"}, {"name": "alone", "model": "scripted", "multi_task": False}]
     table = {"name": "t", "domains": [f"{user_module(TIMED)}:make"], "arms": arms}
@@ -177,7 +179,7 @@ def test_made_up_timings_become_fast_p_without_the_lucky_first(user_module, endp
     summary = run(manifest, tmp_path / "out")
     figures = summary.scores[["correct", "fast_1.0", "fast_1.1", "fast_1.2", "geometric_mean"]]
     assert figures.values.tolist() == [pytest.approx([2 / 3, 2 / 3, 2 / 3, 1 / 3, 1.5])] * 2
-    page = views.write_page(manifest, summary, tmp_path / "out").read_text()
+    page = reported(manifest, tmp_path / "out")[1]
     assert "&lt;made up&gt;" in page and "33%" in page and "against speedup" in page
 
 

@@ -3,12 +3,9 @@
 All attempts at a trial share its journals, so a later one pays for nothing twice.
 """
 
-import hashlib
-import json
 import math
 import time
 import warnings
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 

@@ -1,0 +1,57 @@
+"""A nightly sweep that gets worse while MLflow is down, and the report command."""
+
+import json
+import socket
+
+import pandas as pd
+from mlflow import MlflowClient
+
+SOLVER = """
+from nextprobe.solvers.numeric.baselines import BASELINES
+
+def solve(fun, x0, budget):
+    return BASELINES["newuoa"].solve(fun, x0, budget // {})
+"""
+SWEEP = """
+repetitions = 2
+arms = ["bds", "powell", {name = "ours", solver = "beside:solve"}]
+[problems]
+names = ["ROSENBR", "BEALE", "CUBE"]
+features = ["perturbed"]
+"""
+
+
+def test_a_regression_is_flagged_and_logged_later_once(nextprobe, home, run_here):
+    from nextprobe.tasks.planning import plan
+    from nextprobe.tasks.settings import read
+
+    def run(*arguments, status, **environment):
+        shown, errors = (process := nextprobe(*arguments, **environment)).communicate()
+        assert process.returncode == status, errors
+        return shown, errors
+
+    (home / "nightly.toml").write_text(SWEEP.replace("beside", "nightly_solver"))
+    (home / "nightly_solver.py").write_text(SOLVER.format(1))
+    yesterday = run_here(plan(*read("nightly.toml"))).folder
+    (home / "nightly_solver.py").write_text(SOLVER.format(10))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        dead = f"http://127.0.0.1:{probe.getsockname()[1]}"
+    down = {"MLFLOW_TRACKING_URI": dead, "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+    _, errors = run(
+        "sweep", "nightly.toml", "--out", "today", "--fail-on-regression", status=3, **down
+    )
+    assert "Regression: ours scores" in errors and "`nextprobe report " in errors
+
+    outcome = json.loads(run("report", "today", "--json", status=0)[0])
+    assert (outcome["baseline"], outcome["verified"]) == (str(yesterday), True)
+    client = MlflowClient(f"sqlite:///{home}/.nextprobe/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("nextprobe").experiment_id])
+    flags = sorted((r.info.run_name, r.data.tags["regression"]) for r in runs)
+    assert flags == [("bds", "false"), ("nightly", "true"), ("ours", "true"), ("powell", "false")]
+
+    before = (home / "today/report.html").read_bytes()
+    _, errors = run("report", "today", "--arms", "BDS", "powell", status=0)
+    [subset] = home.glob("today/subsets/bds-powell-*")
+    assert "Scores depend on the field" in errors
+    assert set(pd.read_parquet(subset / "scores.parquet")["arm"]) == {"bds", "powell"}
+    assert (home / "today/report.html").read_bytes() == before
