@@ -12,6 +12,8 @@ from nextprobe.profiles.score_table import score_rows
 from nextprobe.profiles.summary import Summary
 from nextprobe.profiles.text_summary import TextSummary
 
+# MLflow's other workflow, its default, has no way to the sweeps in its menu.
+VIEW = "?workflowType=machine_learning"
 NAME_COLUMNS = ("domain", "arm")
 # ASCII's punctuation, but for what numbers are written with.
 MARKUP = re.compile(r"[!-$&-+\-/:-@\[-`{-~]|\.(?!\d)")
@@ -56,7 +58,7 @@ def markdown(
         address = urlsplit(mlflow_run)
         public = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
         run = quote(public, safe=":/#?=&%[]")
-        parts.append(f"[Report]({run}/artifacts/report.html) · [Run in MLflow]({run})")
+        parts.append(f"[Report]({run}/artifacts/report.html{VIEW}) · [Run in MLflow]({run}{VIEW})")
     return "\n\n".join([*parts, f"The report is stored at {_text(report)}"])
 
 

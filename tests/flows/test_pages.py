@@ -50,5 +50,5 @@ def test_users_text_stays_text(text):
 
 def test_links_carry_no_password():
     page = markdown("", [], [{"arm": "a"}], "r", "http://me:hunter2@host/#/experiments/1/runs/2")
-    assert "[Report](http://host/#/experiments/1/runs/2/artifacts/report.html)" in page
+    assert "[Report](http://host/#/experiments/1/runs/2/artifacts/report.html?" in page
     assert "hunter2" not in page
