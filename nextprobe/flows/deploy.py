@@ -23,9 +23,9 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
-from prefect.types.entrypoint import EntrypointType
 from prefect.server.schemas.schedules import CronSchedule as Calendar
 from prefect.settings import get_current_settings
+from prefect.types.entrypoint import EntrypointType
 from pydantic import SecretStr
 
 from nextprobe import __version__

@@ -99,7 +99,9 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     assert "hunter2" not in str(api("deployments/filter", {}))
 
     kind = api("block_types/slug/secret")["id"]
-    [schema, *_] = api("block_schemas/filter", {"block_schemas": {"block_type_id": {"any_": [kind]}}})
+    [schema, *_] = api(
+        "block_schemas/filter", {"block_schemas": {"block_type_id": {"any_": [kind]}}}
+    )
     secret = {"name": "my-lab-key", "data": {"value": KEY}, "block_schema_id": schema["id"]}
     api("block_documents/", secret | {"block_type_id": kind})
     run = start()
@@ -138,7 +140,9 @@ def test_up_names_a_port_that_is_taken(home):
         arguments = ["up", "--prefect-port", "0", "--mlflow-port", str(port)]
         up = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=False)
     assert up.returncode == 2
-    assert up.stderr.endswith(f"port {port} (Address already in use). Give another --mlflow-port.\n")
+    assert up.stderr.endswith(
+        f"port {port} (Address already in use). Give another --mlflow-port.\n"
+    )
     assert not list(home.iterdir())
 
 
