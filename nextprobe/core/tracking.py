@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,7 +36,7 @@ def tracking_uri() -> str:
     with filelock.FileLock(database.with_suffix(".lock")):
         if not database.exists():
             with replacing(database) as draft:
-                experiment(MlflowClient(_sqlite(draft)), artifacts=home() / "artifacts")
+                experiment(MlflowClient(_sqlite(draft)))
     return _sqlite(database)
 
 
@@ -49,6 +50,9 @@ def experiment(client: MlflowClient, name: str = EXPERIMENT, artifacts: Path | N
     if found is None:
         # Without this tag MLflow's pages open on traces of language models, not on runs.
         tags = {"mlflow.experimentKind": "custom_model_development"}
+        # With no server to keep them, artifacts would go to the current folder, whatever that is.
+        is_database = re.match(r"(sqlite|postgresql|mysql|mssql)\b", client.tracking_uri)
+        artifacts = artifacts or (home() / "artifacts" if is_database else None)
         return client.create_experiment(name, artifacts.as_uri() if artifacts else None, tags)
     if found.lifecycle_stage != "active":
         client.restore_experiment(found.experiment_id)

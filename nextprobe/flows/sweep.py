@@ -68,7 +68,9 @@ def sweep(
         check_agents(planning.continuing(planned, folder, location.address), folder)
         with planning.claim(planned, folder, location.address) as manifest:
             _run_trials(manifest, location, workers)
-            return report(location.address, None, baseline, fail_on_regression)
+            outcome = report(location.address, None, baseline, fail_on_regression)
+    get_run_logger().info("%s", outcome.summary.verdict)
+    return outcome
 
 
 def _name_of_this_run() -> str:

@@ -1,6 +1,6 @@
 """The selected attempts of a sweep, as the arrays that scores are computed from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,7 +29,7 @@ class Results:
     @classmethod
     def from_tables(
         cls,
-        histories: pd.DataFrame,
+        histories: Iterable[pd.DataFrame],
         trials: pd.DataFrame,
         arms: Sequence[str],
         dimensions: Mapping[str, int],
@@ -44,11 +44,14 @@ class Results:
         # All histories end to end, each padded to its budget.
         budgets = chosen["budget"].to_numpy(dtype=int)
         ends = np.cumsum(budgets)
-        row = grid.get_indexer(pd.MultiIndex.from_frame(histories[TRIAL]))
-        counts = (row >= 0) & (histories["attempt"] == chosen["attempt"].to_numpy()[row]).to_numpy()
-        places = (ends - budgets)[row] + histories["evaluation"].to_numpy() - 1
-        values = np.full(ends[-1], np.nan)
-        values[places[counts]] = histories["clean"].to_numpy()[counts]
+        values, attempts = np.full(ends[-1], np.nan), chosen["attempt"].to_numpy()
+        for part in histories:
+            row = grid.get_indexer(pd.MultiIndex.from_frame(part[TRIAL]))
+            evaluation = part["evaluation"].to_numpy()
+            counts = (row >= 0) & (part["attempt"].to_numpy() == attempts[row])
+            counts &= (evaluation >= 1) & (evaluation <= budgets[row])  # The audit names the rest.
+            places = (ends - budgets)[row] + evaluation - 1
+            values[places[counts]] = part["clean"].to_numpy()[counts]
 
         a_problem = repetitions * len(arms)
         best_so_far = [

@@ -69,8 +69,7 @@ def run_batch(
             if time.monotonic() > deadline:
                 break
     except PoolClosedError:
-        seal()
-        raise
+        pass  # The sweep is being stopped. What has run is still stored.
     except spool.Unrecorded as fault:
         raise OSError(*fault.args) from None
     return seal()

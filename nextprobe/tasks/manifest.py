@@ -157,13 +157,16 @@ class Manifest(BaseModel):
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
-        """The manifest of a sweep's folder, or failing that its copy. None if it has neither."""
-        if not (folder / COPY).exists():
-            return cls.load(folder) if (folder / FILE).exists() else None
-        try:
-            return cls.load(folder)
-        except (UnreadableManifestError, FileNotFoundError):
-            return cls.load(folder, COPY)
+        """The manifest of a sweep's folder; None if it has none. Where the file and its copy
+        differ, the copy is the one that nobody has edited."""
+        found, names = None, [name for name in (FILE, COPY) if (folder / name).exists()]
+        for name in names:
+            try:
+                found = cls.load(folder, name)
+            except UnreadableManifestError:
+                if not found and name == names[-1]:
+                    raise
+        return found
 
 
 def require_readable(version: int, path: Path) -> None:

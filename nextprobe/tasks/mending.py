@@ -4,6 +4,9 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from nextprobe.core.files import write_whole
 from nextprobe.tasks import copies
 from nextprobe.tasks.store import ATTEMPT, DamagedError, Store, footer
@@ -17,6 +20,8 @@ def mend(store: Store) -> list[str]:
     for path in store.files():
         with suppress(DamagedError):
             footer(path)  # One from a newer version is refused before anything is moved.
+    # pandas would take any other file there for a part of the data set.
+    _set_aside(store, *set(store.histories.glob("[!._]*")) - set(store.files()))
     # Those with a copy come first, so that of two files with the same attempts they stay.
     batches = dict.fromkeys([*held, *(path.stem for path in store.files())])
     notes, seen = [], set[tuple[object, ...]]()
@@ -52,8 +57,10 @@ def _attempts(path: Path, own: list[Path]) -> set[tuple[object, ...]] | None:
     if not path.exists() or (own and not copies.vouch(own, path.read_bytes())):
         return None
     try:
+        if not own:  # No checksum speaks for its rows.
+            pq.read_table(path)
         return {tuple(summary[column] for column in ATTEMPT) for summary in footer(path)}
-    except DamagedError:
+    except (DamagedError, pa.ArrowException, OSError):
         return None
 
 

@@ -6,6 +6,7 @@ a batch twice doubles nothing. The other tables are views that can be rebuilt.
 """
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -46,6 +47,7 @@ TEXT_HISTORY = pa.schema(
         "status": pa.string(),
     }
 )
+FILES_AT_ONCE = 16
 FORMAT_KEY = b"nextprobe.format"
 ATTEMPTS_KEY = b"nextprobe.attempts"
 
@@ -100,11 +102,13 @@ class Store:
         ended = {spool.trial_of(row) for row in self.summaries() if row["status"] != INTERRUPTED}
         return [trial for trial in trials if trial not in ended]
 
-    def clean_values(self) -> pd.DataFrame:
-        """The columns of the histories that scores need."""
-        columns = [*ATTEMPT, "evaluation", "clean"]
-        table = pq.read_table(self.histories, columns=columns, read_dictionary=["arm", "problem"])
-        return table.replace_schema_metadata().to_pandas()
+    def clean_values(self) -> Iterator[pd.DataFrame]:
+        """The columns of the histories that scores need, a few files at a time."""
+        columns, files = [*ATTEMPT, "evaluation", "clean"], self.files()
+        for first in range(0, len(files), FILES_AT_ONCE):
+            some = files[first : first + FILES_AT_ONCE]
+            table = pq.read_table(some, columns=columns, read_dictionary=["arm", "problem"])
+            yield table.replace_schema_metadata().to_pandas()
 
     def save_table(self, name: str, frame: pd.DataFrame) -> None:
         """Write a view as NAME.parquet."""

@@ -23,6 +23,6 @@ def results_of():
         trials = trials.assign(**dict.fromkeys(TOTALS, budget), budget=budget)
         trials = trials.assign(selected=True, status="completed", agent_stop="")
         dimensions = dict.fromkeys(names[0], 1)
-        return Results.from_tables(histories, trials, names[1], dimensions, repetitions)
+        return Results.from_tables([histories], trials, names[1], dimensions, repetitions)
 
     return build

@@ -3,7 +3,7 @@ import pytest
 from nextprobe.tasks import spool
 from nextprobe.tasks.batch import Batch, run_batch
 from nextprobe.tasks.location import locate
-from nextprobe.tasks.pool import Pool, PoolClosedError
+from nextprobe.tasks.pool import Pool
 from nextprobe.tasks.store import Store
 
 USERS_CODE = """
@@ -41,11 +41,10 @@ def prepared(planned, user_module, tmp_path):
 
 def test_a_batch_that_is_handed_out_again_runs_nothing_twice(prepared, tmp_path):
     arguments = prepared("waits")
-    with pytest.raises(PoolClosedError):
-        run_batch(*arguments, is_wanted=lambda: not (tmp_path / "waiting").exists())
+    stopped = run_batch(*arguments, is_wanted=lambda: not (tmp_path / "waiting").exists())
     again = run_batch(*arguments)
     assert sorted(row["status"] for row in again) == ["completed", "interrupted"]
-    assert Store(tmp_path).recover() == again
+    assert str(Store(tmp_path).recover()) == str(again) == str(stopped)
 
 
 def test_a_disk_that_takes_no_more_fails_the_run_and_not_the_trial(prepared, tmp_path):

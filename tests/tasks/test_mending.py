@@ -19,6 +19,7 @@ HARM = {
         (old := path.read_bytes())[:at] + bytes([old[at] ^ 1]) + old[at + 1 :]
     ),
     "deleted": lambda path, _: path.unlink(),
+    "backed up": lambda path, _: shutil.copy(path, path.parents[1] / "histories/x.parquet.bak"),
     "doubled": lambda path, _: shutil.copy(path, path.with_name(f"copy of {path.name}")),
 }
 
@@ -67,10 +68,10 @@ def test_a_newer_history_is_refused_and_not_taken_for_damage(planned, run_here):
     assert stored(store.folder) == before
 
 
-@pytest.mark.parametrize("harm", ["cut", "deleted"])
+@pytest.mark.parametrize("harm", ["cut", "deleted", "changed"])
 def test_a_damaged_manifest_is_restored(planned, run_here, harm):
     folder = run_here(manifest := planned()).folder
-    HARM[harm](folder / "manifest.json", 50)
+    HARM[harm](folder / "manifest.json", 30)
     with planning.claim(planned(), folder) as held:
         assert held == manifest
     assert verify(folder).faults == []

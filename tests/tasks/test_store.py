@@ -68,7 +68,7 @@ def test_a_kill_between_sealing_and_clearing_doubles_nothing(tmp_path):
     store.recover()
     shutil.move(tmp_path / "copy", path)
     assert len(store.recover()) == 1
-    assert len(store.clean_values()) == 2
+    assert sum(map(len, store.clean_values())) == 2
     assert not path.exists()
 
 

@@ -14,7 +14,7 @@ from nextprobe.tasks.planning import MOST_EVALUATIONS, MOST_TRIALS
 from nextprobe.tasks.store import Store
 
 RESTORE = f"{RUN_AGAIN}, which restores it from its copy"
-SWAP = f"Put {COPY} in its place, and run the sweep again"
+SWAP = f"Run the sweep again, which restores it from {COPY}"
 REPLACE = f"Restore {FILE} from a backup, or run the sweep into a new folder"
 SOURCES = ("numpy", "optiprofiler", "ioh")  # Of problems and of random draws.
 
