@@ -31,7 +31,9 @@ def config(budget, seed):
 
 
 def ours(text, loss, budget, seed):
-    result = nextprobe.optimize_anything(text, evaluator=lambda t: -loss(t), config=config(budget, seed))
+    result = nextprobe.optimize_anything(
+        text, evaluator=lambda t: -loss(t), config=config(budget, seed)
+    )
     assert result.total_metric_calls <= budget
     return loss(result.best_candidate)
 
@@ -41,7 +43,9 @@ def tpe(text, loss, budget, seed):
 
     def objective(trial):
         point = [
-            (trial.suggest_int if a.is_whole else trial.suggest_float)(str(k), a.low, a.high, log=a.is_log)
+            (trial.suggest_int if a.is_whole else trial.suggest_float)(
+                str(k), a.low, a.high, log=a.is_log
+            )
             for k, a in enumerate(template.axes)
         ]
         return loss(template.fill(point)["text"])
@@ -61,7 +65,9 @@ def drawn(text, seed):
 def against_tpe(budget, first):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     print(f"Median loss after {budget} evaluations")
-    print("| Text | Start | TPE | Ours | Seeds won, tied, lost | Ours with no marks |\n|" + "---|" * 6)
+    print(
+        "| Text | Start | TPE | Ours | Seeds won, tied, lost | Ours with no marks |\n|" + "---|" * 6
+    )
     for name, tunable in TEXTS.items():
         rows = []
         for seed in range(first, first + SEEDS):
@@ -76,7 +82,9 @@ def against_tpe(budget, first):
 
 
 def late(files, budget, first):
-    domain = nextprobe.domain("cant_be_late", **dict(zip(("traces", "splits"), files, strict=False)))
+    domain = nextprobe.domain(
+        "cant_be_late", **dict(zip(("traces", "splits"), files, strict=False))
+    )
     arguments = domain.arguments | {"seed_candidate": POLICY.read_text(), "test_set": None}
     result = nextprobe.optimize_anything(**arguments, config=config(budget or domain.budget, first))
     print(result.best_candidate, f"{result.total_metric_calls} evaluations", sep="\n")
@@ -86,7 +94,9 @@ def late(files, budget, first):
         infos = [info for _, info in domain.batch_evaluator([(text, e) for e in domain.test_set])]
         cost, failed = fmean(info["cost"] for info in infos), sum("error" in i for i in infos)
         greedy = greedy or cost
-        print(f"{name}: ${cost:.2f} on the test split, {1 - cost / greedy:.1%} saved, {failed} late")
+        print(
+            f"{name}: ${cost:.2f} on the test split, {1 - cost / greedy:.1%} saved, {failed} late"
+        )
 
 
 if __name__ == "__main__":

@@ -92,7 +92,9 @@ def training_loss(text):
         slope = x.T @ ((1 + np.tanh(x @ weights / 2)) / 2 - y) / len(y)
         slope = slope * min(1, given["clip"] / max(np.linalg.norm(slope), 1e-12))
         velocity = given["momentum"] * velocity + slope + given["weight_decay"] * weights
-        weights = weights - given["learning_rate"] * min(1, (k + 1) / given["warmup_steps"]) * velocity
+        weights = (
+            weights - given["learning_rate"] * min(1, (k + 1) / given["warmup_steps"]) * velocity
+        )
     z = held_x @ weights
     return float(np.mean(np.logaddexp(0, z) - held_y * z))
 

@@ -41,6 +41,8 @@ class Tuning:
     # Constants: the search. Counts of points are for each number, plus one.
     far: float = 3.0  # Steps by which a number that seems to change nothing is tried again.
     casts: int = 12  # Random points, if no number changes anything by itself.
+    surveyed: int = 2  # Points spread over the marked ranges,
+    survey_share: float = 0.2  # but no more than this share of all.
     radius: float = 1.0
     patience: int = 5  # Points without a gain that end the first descent.
     least_gain: float = 1e-3  # Of the descent's fall so far.

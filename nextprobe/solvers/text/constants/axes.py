@@ -73,7 +73,7 @@ class Axis:
         return re.sub(r"^(-?\d+)e", r"\1.0e", repr(float(value)))
 
     def may_change_sign(self, value: float) -> bool:
-        """Whether it has been pressed towards zero, and may be a coefficient rather than a scale."""
+        """Whether it has been pressed towards zero, and may be a coefficient and no scale."""
         is_free = self.is_log and not (self.is_whole or self.has_range)
         is_pressed = self.origin >= 0.1 and value < self.origin / TUNING.pressed
         return is_free and is_pressed and not SCALE_NAME.search(self.name)

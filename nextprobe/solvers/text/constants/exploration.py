@@ -54,6 +54,7 @@ class Exploration:
             yield from self._screen()
         if not self.live:
             yield from self._cast_about()
+        yield from self._survey(allowance)
         idle = 0
         while self.live and idle < TUNING.most_idle_descents:
             before, best = len(self.known), self.best
@@ -112,6 +113,21 @@ class Exploration:
                 elif self._works(point):
                     self._quiet.remove(group[0])
                     self.live += group
+
+    def _survey(self, allowance: int) -> Steps:
+        """Ranges say that the best may lie anywhere within them, so some points are spread there."""
+        if ranged := [k for k in self.live if self._axes[k].has_range]:
+            rng, axes = np.random.default_rng(self._seed % 2**32), [self._axes[k] for k in ranged]
+            count = min(TUNING.surveyed * (len(ranged) + 1), int(TUNING.survey_share * allowance))
+            # A Latin hypercube: each axis is visited once in each of so many strips.
+            shares = [(rng.permutation(count) + rng.random(count)) / max(count, 1) for _ in axes]
+            low, high = np.array([[a.coordinate(a.low), a.coordinate(a.high)] for a in axes]).T
+            points = [
+                self._placed(self._start, ranged, x)
+                for x in low + np.transpose(shares) * (high - low)
+            ]
+            for first in range(0, count, self._width):
+                yield from self._measure(*points[first : first + self._width])
 
     def _cast_about(self) -> Steps:
         """The start may lie on a plateau that no single number leads off."""

@@ -71,7 +71,7 @@ class TuningMove:
         return True
 
     def _is_promising(self, draft: Entry, parent: Entry, course: list[int]) -> bool:
-        """It works, and is not further behind than tuning has ever made up for, with room to spare."""
+        """It works, and is less far behind its parent than tuning has ever made up for."""
         pool = self._pool
         if any(math.isnan(draft.scores.get(k, math.nan)) for k in course):
             return False
