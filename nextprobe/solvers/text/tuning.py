@@ -45,8 +45,10 @@ class Tuning:
     survey_share: float = 0.2  # but no more than this share of all.
     radius: float = 1.0
     patience: int = 5  # Points without a gain that end the first descent.
+    sample_patience: int = 2  # The same for every descent on a sample of examples.
     least_gain: float = 1e-3  # Of the descent's fall so far.
     most_idle_descents: int = 4
+    least_descents: int = 2  # Before the course is doubled.
     points: int = 15  # What the course is sized to afford.
     course_share: float = 0.8
     shared_share: float = 0.3  # Of the budget, for all tasks together, before each alone.

@@ -87,7 +87,7 @@ class ConstantsSearch:
     def _tune(
         self, start: Entry, course: list[int], until: float, may_rest: bool
     ) -> Iterator[None]:
-        """Until so many evaluations have been spent; if it `may_rest`, for one descent at most."""
+        """Until so many evaluations have been spent; if it `may_rest`, for a descent or two."""
         run, planner = self._run, self._search.planner
         self._race()
         self._tuner = None
@@ -98,7 +98,8 @@ class ConstantsSearch:
         )
         tuner = Tuner(run, planner, self._template, start, course, self._pool.entries, allowance)
         self._tuner = tuner
-        while run.budget.spent < until and not (may_rest and tuner.exploration.descents):
+        enough = TUNING.least_descents if run.task.mode == Mode.GENERAL else 1
+        while run.budget.spent < until and not (may_rest and tuner.exploration.descents >= enough):
             attempts = tuner.step(self._spare(), planner.proposals_left(), self._parent)
             self._matters |= bool(tuner.exploration.live)
             if not attempts:

@@ -28,16 +28,18 @@ class Measured(NamedTuple):
 
 
 class Exploration:
-    """`start` is known when `steps` begins. `width` points may be measured side by side."""
+    """`start` is known when `steps` begins. `width` points may be measured side by side. If the
+    examples are a sample, a gain within its own standard error is not worth pursuing."""
 
     def __init__(
-        self, axes: list[Axis], start: Point, *, noisy: bool, seed: int, width: int = 1
+        self, axes: list[Axis], start: Point, *, noisy: bool, seed: int, width: int, is_sample: bool
     ) -> None:
         self.known: dict[Point, Measured] = {}
         self.live: list[int] = []
         self.descents = 0
         self._axes, self._start = list(axes), start
         self._noisy, self._seed, self._width = noisy, seed, width
+        self._is_sample = is_sample
         self._quiet: list[int] = []
         self._signs_tried: set[int] = set()
 
@@ -54,10 +56,10 @@ class Exploration:
             yield from self._screen()
         if not self.live:
             yield from self._cast_about()
-        yield from self._survey(allowance)
         idle = 0
         while self.live and idle < TUNING.most_idle_descents:
             before, best = len(self.known), self.best
+            yield from self._survey(allowance)
             yield from self._descend(self.live, allowance)
             if whole := [k for k in self.live if self._axes[k].is_whole]:
                 yield from self._descend([k for k in self.live if k not in whole], allowance)
@@ -115,19 +117,23 @@ class Exploration:
                     self.live += group
 
     def _survey(self, allowance: int) -> Steps:
-        """Ranges say that the best may lie anywhere within them, so some points are spread there."""
-        if ranged := [k for k in self.live if self._axes[k].has_range]:
-            rng, axes = np.random.default_rng(self._seed % 2**32), [self._axes[k] for k in ranged]
-            count = min(TUNING.surveyed * (len(ranged) + 1), int(TUNING.survey_share * allowance))
+        """Spread some points over the marked ranges. Once a descent has stalled, also around the
+        numbers that have none, and further each time."""
+        base, reach = self.best, TUNING.far * min(1 + self.descents / 2, 3)
+        free = [k for k in self.live if self.descents or self._axes[k].has_range]
+        count = min(TUNING.surveyed * (len(free) + 1), int(TUNING.survey_share * allowance))
+        rng, columns = np.random.default_rng([self._seed % 2**32, self.descents]), []
+        for k in free:
+            axis = self._axes[k]
+            low, high = axis.coordinate(base[k]) + np.array([-reach, reach])
+            if axis.has_range:
+                low, high = axis.coordinate(axis.low), axis.coordinate(axis.high)
             # A Latin hypercube: each axis is visited once in each of so many strips.
-            shares = [(rng.permutation(count) + rng.random(count)) / max(count, 1) for _ in axes]
-            low, high = np.array([[a.coordinate(a.low), a.coordinate(a.high)] for a in axes]).T
-            points = [
-                self._placed(self._start, ranged, x)
-                for x in low + np.transpose(shares) * (high - low)
-            ]
-            for first in range(0, count, self._width):
-                yield from self._measure(*points[first : first + self._width])
+            strips = rng.permutation(count) + rng.random(count)
+            columns.append(low + (high - low) * strips / max(count, 1))
+        points = [self._placed(base, free, list(x)) for x in zip(*columns, strict=True)]
+        for first in range(0, len(points), self._width):
+            yield from self._measure(*points[first : first + self._width])
 
     def _cast_about(self) -> Steps:
         """The start may lie on a plateau that no single number leads off."""
@@ -152,16 +158,17 @@ class Exploration:
         whole = [k for k in self.live if self._axes[k].is_whole]
         is_relaxed = any(axis.is_whole for axis in axes)
         solver = self._solver(base, free, allowance)
-        least, fall, waited, settled = self._loss(base), 0.0, 0, 0
-        patience = TUNING.patience * (len(free) + 1) * (1 + self.descents)
+        milestone, fall, waited, settled = base, 0.0, 0, 0
+        turns = TUNING.sample_patience if self._is_sample else TUNING.patience * (1 + self.descents)
+        patience = turns * (len(free) + 1)
         while not solver.done and waited < patience and len(asked := solver.ask(self._width)):
             points = [self._placed(base, free, x) for x in asked]
             yield from self._measure(*points)
             solver.tell(asked, [self.known[point].loss for point in points])
-            best, newest = self.best, min(map(self._loss, points))
-            gain = least - newest if newest < least < math.inf else 0.0
-            least, fall = min(least, newest), fall + gain
-            waited = 0 if gain > TUNING.least_gain * fall else waited + len(points)
+            best, waited = self.best, waited + len(points)
+            gain = self._loss(milestone) - self._loss(best)
+            if gain > max(TUNING.least_gain * fall, self._error(milestone, best)):
+                milestone, fall, waited = best, fall + (gain if gain < math.inf else 0), 0
             # Once its steps are too short to change an integer, they only confuse it.
             is_still = all(point[k] == best[k] for point in points for k in whole)
             settled = settled + len(points) if is_still else 0
@@ -171,6 +178,14 @@ class Exploration:
                 return
             if (yield from self._free_signs(best, free)):
                 return
+
+    def _error(self, one: Point, other: Point) -> float:
+        """The standard error of the difference in loss."""
+        pairs = zip(self.known[one].marks, self.known[other].marks, strict=True)
+        gaps = [a - b for a, b in pairs if a is not None and b is not None]
+        if not self._is_sample or len(gaps) < 2:
+            return 0.0
+        return float(np.std(gaps, ddof=1)) / math.sqrt(len(gaps))
 
     def _solver(self, base: Point, free: list[int], allowance: int) -> Optimizer:
         axes, held = [self._axes[k] for k in free], [k for k in self.live if k not in free]

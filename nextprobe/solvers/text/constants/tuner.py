@@ -8,6 +8,7 @@ from nextprobe.solvers.text.constants.exploration import Exploration, Measured
 from nextprobe.solvers.text.constants.template import Point, Template
 from nextprobe.solvers.text.entry import Attempt, Entry, Move
 from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.task import Mode
 
 if TYPE_CHECKING:
     from nextprobe.solvers.text.planning import Planner
@@ -34,8 +35,14 @@ class Tuner:
         width = int(
             min(engine.proposals_at_once or max(workers // len(course), 1), max(allowance / 8, 1))
         )
+        is_sample = run.task.mode == Mode.GENERAL and len(course) > 1
         self.exploration = Exploration(
-            template.axes, origin, noisy=engine.noisy, seed=run.seed, width=width
+            template.axes,
+            origin,
+            noisy=engine.noisy,
+            seed=run.seed,
+            width=width,
+            is_sample=is_sample,
         )
         pool = run.pool
         # A failure that the start has too must not hide all else: it counts as a very low score.
