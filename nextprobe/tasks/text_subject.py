@@ -1,6 +1,5 @@
 """What a text job optimizes: the seed, its evaluator and its examples."""
 
-import inspect
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -80,7 +79,7 @@ def _from_domain(job: TextJob, name: str) -> Subject:
     if job.file and not job.file.is_file():
         raise InputError(f"There is no file {str(job.file)!r}. Drop it to use the domain's seed.")
     options = job.options()
-    if "model" in inspect.signature(domains.maker(name)).parameters:
+    if domains.calls_model(name, options):
         options["model"] = job.to_domain_model()
     elif job.domain_model is not None:
         raise InputError(f"The domain {name} calls no model; drop --domain-model.")

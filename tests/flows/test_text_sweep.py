@@ -54,7 +54,7 @@ def scripted_models():
 
 
 def test_every_domain_goes_through_the_sweep_to_the_report_and_mlflow(home, nextprobe, endpoint):
-    assert set(SMALL) == set(NAMES) - {"kernels"}
+    assert set(SMALL) == set(NAMES) - {"kernels", "controller"}
     endpoint.default = scripted_models()
     (home / "all.toml").write_text(sweep_file())
     process = nextprobe("sweep", "all.toml", "--out", "out", "--workers", "2")

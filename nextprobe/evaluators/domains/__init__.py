@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any
 
 from nextprobe.core.errors import InputError
@@ -17,8 +18,10 @@ from nextprobe.core.text import choose
 
 NAMES = (
     *("circle_packing", "blackbox", "cloudcast", "cant_be_late", "prompt", "arc_agi"),
-    *("agent_skills", "svg", "cad", "kernels"),
+    *("agent_skills", "svg", "cad", "kernels", "controller"),
 )
+# It runs a solver, which no evaluator may import, and so lives a layer above.
+ELSEWHERE = {"controller": "nextprobe.tasks.controller_domain"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +86,19 @@ def build(name: str, make: Callable[..., Domain], options: Mapping[str, Any]) ->
 
 def maker(name: str) -> Callable[..., Domain]:
     """A domain's function `make`."""
-    make: Callable[..., Domain] = importlib.import_module(f"{__name__}.{name}").make
+    make: Callable[..., Domain] = _module(name).make
     return make
+
+
+def calls_model(name: str, options: Mapping[str, Any]) -> bool:
+    """Whether a domain takes the option `model` along with these. Its module may say so itself."""
+    if own := getattr(_module(name), "calls_model", None):
+        return bool(own(options))
+    return "model" in inspect.signature(maker(name)).parameters
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(ELSEWHERE.get(name, f"{__name__}.{name}"))
 
 
 def _identity(option: object) -> Any:

@@ -1,4 +1,4 @@
-"""The controllers that `minimize` knows by name."""
+"""The controllers that `minimize` knows by name, or makes from a text."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from nextprobe.solvers.numeric.engine import Call, Controller, Pilot, View
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.taylor.method import TaylorArguments
 from nextprobe.solvers.numeric.tools import METHODS
+from nextprobe.solvers.numeric.written.text import LONGEST, SIGNS, Kind, kind_of
 
 AGENT = "agent"
 NAMES = ("autopilot", *(name for name in METHODS if name != "rebuild"))
@@ -30,9 +31,38 @@ class OneMethod:
         return Call("taylor", TaylorArguments(restart=True)) if self.tool == "taylor" else None
 
 
+def from_text(text: str, has_model: bool, time_limit: float | None = None) -> Controller | Agent:
+    """The controller for one run. `time_limit` is a program's."""
+    if len(text) > LONGEST:
+        raise InputError(f"A controller's text may have {LONGEST:,} characters; shorten it.")
+    check_model(kind := kind_of(text), has_model)
+    if kind == Kind.SETTINGS:
+        from nextprobe.solvers.numeric.written.settings import parse_settings
+
+        return Autopilot(parse_settings(text))
+    if kind == Kind.PROGRAM:
+        from nextprobe.solvers.numeric.written.program import Program
+
+        return Program(text, time_limit)
+    return Agent(prompt=text)
+
+
+def check_model(kind: Kind | None, has_model: bool) -> None:
+    """Instructions need a model, and no other text takes one."""
+    if kind == Kind.INSTRUCTIONS and not has_model:
+        raise InputError(
+            "The controller's text reads as instructions for the agent, which needs a model. "
+            f"{SIGNS[Kind.SETTINGS]}. {SIGNS[Kind.PROGRAM]}."
+        )
+    if kind != Kind.INSTRUCTIONS and has_model:
+        raise InputError(f"A controller's {kind} cannot go with a model; drop the model.")
+
+
 def find_controller(controller: object, model: object = None) -> Controller | Pilot:
     """The controller that a user means."""
-    if isinstance(controller, str):
+    if isinstance(controller, str) and kind_of(controller):
+        controller = from_text(controller, model is not None)
+    elif isinstance(controller, str):
         name = choose("controller", controller, (*NAMES, AGENT))
         controller = {"autopilot": Autopilot(), AGENT: Agent()}.get(name, OneMethod(name))
     if isinstance(controller, Agent):
@@ -45,6 +75,7 @@ def find_controller(controller: object, model: object = None) -> Controller | Pi
         return controller
     if isinstance(controller, type) or not isinstance(controller, Controller):
         raise InputError(
-            f"controller must be one of {', '.join(NAMES)}, agent, or an object with decide(run)."
+            f"controller must be one of {', '.join(NAMES)}, agent, a controller's text or file, "
+            "or an object with decide(run)."
         )
     return controller

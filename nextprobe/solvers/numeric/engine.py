@@ -89,6 +89,14 @@ class Controller(Protocol):
         """The next call, or None to end the run."""
 
 
+class Disposable(ABC):
+    """A controller that holds something until its run ends."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of it."""
+
+
 class Pilot(ABC):
     """A controller for a model. It begins its calls itself, and sets `ended` when it is through."""
 

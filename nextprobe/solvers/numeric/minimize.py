@@ -29,7 +29,7 @@ def minimize(
     args: Any = (),
     bounds: Any = None,
     budget: int | None = None,
-    controller: str | Controller | Agent = "autopilot",
+    controller: str | os.PathLike[str] | Controller | Agent = "autopilot",
     model: str | Model | None = None,
     scale: ArrayLike | None = None,
     noisy: bool | None = None,
@@ -52,8 +52,8 @@ def minimize(
     x0 : The start. It is evaluated first.
     bounds : `(low, high)` for each variable, with None for no limit, or SciPy's `Bounds`.
     budget : The most calls of `fun`; 50 for each variable by default.
-    controller : "autopilot", "agent" or an `Agent`, a method's name, or an object with
-        `decide(run)`.
+    controller : "autopilot", "agent" or an `Agent`, a method's name, an object with
+        `decide(run)`, or a winner of the domain "controller", as its text or its file.
     model : The agent's language model: a name (see OPENAI_BASE_URL, OPENAI_API_KEY) or a `Model`.
     scale : A worthwhile first step for each variable. By default it is guessed.
     noisy : Whether a second evaluation of a point may differ. None finds out.

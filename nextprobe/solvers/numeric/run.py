@@ -19,13 +19,14 @@ from nextprobe.solvers.numeric import values
 from nextprobe.solvers.numeric.agent.settings import Agent
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.controllers import AGENT, find_controller
-from nextprobe.solvers.numeric.engine import Controller, Engine, Pilot
+from nextprobe.solvers.numeric.engine import Controller, Disposable, Engine, Pilot
 from nextprobe.solvers.numeric.environment import Environment, Request
 from nextprobe.solvers.numeric.history import Origin
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.result import Status, make_result
 from nextprobe.solvers.numeric.space import Space
 from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.numeric.written import text
 
 if TYPE_CHECKING:
     from nextprobe.solvers.numeric.store import Contents, Store
@@ -45,7 +46,7 @@ class Run:
         space: Space,
         *,
         budget: int | None,
-        controller: str | Controller | Agent | Pilot,
+        controller: str | os.PathLike[str] | Controller | Agent | Pilot,
         noisy: bool | None,
         seed: Any,
         stopping: Stopping,
@@ -61,18 +62,21 @@ class Run:
         budget = usual if budget is None else whole_number(budget, "budget")
         self.space, self.stopping = space, stopping
         self.env = Environment(space, budget, _generator(seed))
+        earlier = values.earlier_evaluations(space, history)
+        if isinstance(controller, str | os.PathLike) and text.is_file(controller):
+            controller = text.read(controller)
         self.engine = Engine(self.env, found := find_controller(controller, model))
         self.pilot = found if isinstance(found, Pilot) else None
-        if isinstance(controller, Autopilot):
-            self.env.settings = controller.settings
+        if isinstance(found, Autopilot):
+            self.env.settings = found.settings
         self.store: Store | None = None
         self._ready: list[int] = []  # Charged, but not yet journalled or handed out.
         self._places = 0
-        earlier = values.earlier_evaluations(space, history)
         try:
             stored = None
             if run_dir is not None:
                 name = controller if isinstance(controller, str) else type(controller).__name__
+                name = text.describe(name) if name == controller and text.kind_of(name) else name
                 name = AGENT if self.pilot else name
                 stored = self._open(Path(run_dir).expanduser(), name, dict(identity or {}))
             self.give(earlier)
@@ -198,8 +202,8 @@ class Run:
         self._release()
 
     def _release(self) -> None:
-        if self.pilot:
-            self.pilot.close()
+        if isinstance(self.engine.controller, Pilot | Disposable):
+            self.engine.controller.close()
         if self.store:
             self.store.close()
 

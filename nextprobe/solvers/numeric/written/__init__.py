@@ -1,0 +1,1 @@
+"""Controllers given as text: the autopilot's settings, a program, or the agent's instructions."""

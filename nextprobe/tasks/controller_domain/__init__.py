@@ -1,0 +1,115 @@
+"""The numerical solver's controller as a text to improve."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.settings import Model, find_model
+from nextprobe.core.text import choose, clip
+from nextprobe.evaluators.domains import Domain, algorithms
+from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT, Verdict
+from nextprobe.evaluators.domains.model_kit import SPLITS, checked_seconds, label
+from nextprobe.solvers.numeric.agent import computing
+from nextprobe.solvers.numeric.written import program
+from nextprobe.solvers.numeric.written.text import SIGNS, Kind, kind_of
+from nextprobe.tasks.controller_domain import briefing, examples, runs, scoring
+
+FAILURE = -2.0
+CANDIDATE = "candidate"
+MOST_EXAMPLES, MOST_VARIABLES, MOST_FACTOR, MOST_CALLS = 2000, 20, 1000, 1000
+SUFFIXES = {Kind.SETTINGS: ".toml", Kind.PROGRAM: ".py", Kind.INSTRUCTIONS: ".md"}
+# By kind: the default seconds for a run, and the budget in evaluations for each validation example.
+SECONDS = {Kind.SETTINGS: 60, Kind.PROGRAM: 60, Kind.INSTRUCTIONS: 3600}
+PASSES = {Kind.SETTINGS: 40, Kind.PROGRAM: 20, Kind.INSTRUCTIONS: 8}
+
+
+def make(
+    *,
+    candidate: str = "settings",
+    model: object = None,
+    size: int = 24,
+    max_dim: int = 5,
+    budget_factor: int = 50,
+    max_calls: int = 30,
+    time_limit: float | None = None,
+    seed: int = 0,
+) -> Domain:
+    """See docs/controller.md."""
+    kind, seed = _kind(candidate), algorithms.seed_number(seed)
+    agent, size = _agent(kind, model), algorithms.count(size, "size", MOST_EXAMPLES)
+    if (max_dim := algorithms.count(max_dim, "max_dim", MOST_VARIABLES)) < 2:
+        raise InputError("max_dim must be at least 2.")
+    budget_factor = algorithms.count(budget_factor, "budget_factor", MOST_FACTOR)
+    max_calls = algorithms.count(max_calls, "max_calls", MOST_CALLS)
+    seconds = checked_seconds(SECONDS[kind] if time_limit is None else time_limit)
+    isolation = computing.isolation() if agent else ""
+    if kind == Kind.PROGRAM:
+        isolation = program.sandbox().isolation
+
+    cases: dict[str, examples.Case] = {}
+    shown: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
+    for split in SPLITS:
+        for number, case in enumerate(examples.draw(split, size, max_dim, budget_factor, seed)):
+            cases[name := label(split, number, case)] = case
+            shown[split].append({"id": name, "variables": case.dimension, "noisy": case.noisy})
+
+    def evaluate(candidate: str, example: dict[str, Any]) -> Verdict:
+        if not isinstance(candidate, str):
+            raise InputError(f"A candidate is a text, not a {type(candidate).__name__}.")
+        if kind_of(candidate) != kind:
+            return FAILURE, {"error": f"{SIGNS[kind]}, and this text is not of that form."}
+        case = cases[example["id"]]
+        made = runs.attempt(candidate, case, seconds, agent, max_calls)
+        facts = made.facts | ({"isolation": isolation} if isolation else {})
+        if made.error:
+            return FAILURE, {"error": clip(made.error, LONGEST_TEXT), **facts}
+        works = scoring.work({CANDIDATE: np.array(made.clean), **runs.references(case)})
+        areas = scoring.areas(works)
+        counts = {k: [None if math.isnan(n) else int(n) for n in own] for k, own in works.items()}
+        earnings = {name: round(area, 3) for name, area in areas.items()}
+        told = {"earnings": earnings, "evaluations_to_target": counts, **facts}
+        return areas[CANDIDATE] - areas[runs.DEFAULT], told
+
+    return Domain(
+        seed_candidate=briefing.seed(kind),
+        evaluator=evaluate,
+        dataset=shown["train"],
+        valset=shown["val"],
+        test_set=shown["test"],
+        objective=briefing.say(f"{kind}_objective"),
+        background=briefing.background(
+            kind,
+            max_dim=max_dim,
+            budget_factor=budget_factor,
+            max_calls=max_calls,
+            time_limit=f"{seconds:g}",
+            doublings=scoring.DOUBLINGS,
+            failure=f"{FAILURE:g}",
+        ),
+        budget=PASSES[kind] * size,
+        suffix=SUFFIXES[kind],
+        isolation=isolation,
+    )
+
+
+def calls_model(options: Mapping[str, Any]) -> bool:
+    """Whether the domain needs the option `model` along with these."""
+    return _kind(options.get("candidate", Kind.SETTINGS)) == Kind.INSTRUCTIONS
+
+
+def _kind(candidate: object) -> Kind:
+    return Kind(choose("candidate", str(candidate), [kind.value for kind in Kind]))
+
+
+def _agent(kind: Kind, model: object) -> Model | None:
+    if kind != Kind.INSTRUCTIONS:
+        if model is not None:
+            raise InputError('Only candidate = "instructions" calls a model; set that, or drop it.')
+        return None
+    if model is None:
+        raise InputError("Instructions need the option model: the agent's, which follows them.")
+    inner = getattr(model, "model", None)  # From make_litellm_lm.
+    return find_model(inner if isinstance(inner, Model) else model)

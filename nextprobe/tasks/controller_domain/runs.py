@@ -1,0 +1,155 @@
+"""One solver on one case. The true values stay here."""
+
+import functools
+import math
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.model.errors import Overflow
+from nextprobe.core.model.messages import Usage
+from nextprobe.core.model.settings import Model
+from nextprobe.core.text import clip, one_line
+from nextprobe.core.types import Array
+from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
+from nextprobe.solvers.numeric.agent.record import Kind as StepKind
+from nextprobe.solvers.numeric.agent.runner import Runner
+from nextprobe.solvers.numeric.agent.settings import Agent
+from nextprobe.solvers.numeric.autopilot import Autopilot
+from nextprobe.solvers.numeric.baselines import BASELINES
+from nextprobe.solvers.numeric.controllers import from_text
+from nextprobe.solvers.numeric.engine import Controller, Pilot
+from nextprobe.solvers.numeric.rounds import Rounds
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.space import make_space
+from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.numeric.written.program import Program
+from nextprobe.tasks.controller_domain.examples import Case
+from nextprobe.tasks.gate import BudgetSpent
+
+DEFAULT, PEERS = "autopilot", ("newuoa", "bds")
+SHOWN_CALLS, SHOWN_FAULTS = 12, 3
+REMEMBERED_CASES = 10_000
+
+
+class Meter:
+    """Hands a solver observed values, and keeps the true ones."""
+
+    def __init__(self, case: Case, time_limit: float = math.inf) -> None:
+        self.case, self.instance, self._time_limit = case, case.instance(), time_limit
+        self.clean: list[float] = []
+        self._began = time.monotonic()
+
+    def fun(self, x: Array) -> float:
+        """The objective as the solver sees it."""
+        if len(self.clean) >= self.case.budget:
+            raise BudgetSpent
+        if time.monotonic() - self._began > self._time_limit:
+            raise InputError(f"It ran past the time limit of {self._time_limit:g} s.")
+        with np.errstate(all="ignore"):
+            self.clean.append(self.instance.clean(x))
+        return self.instance.observe(self.clean[-1])
+
+    def open(self, controller: Controller | Pilot) -> Run:
+        """As `minimize` would, with the case's seed."""
+        return Run(
+            make_space(self.instance.x0, None),
+            budget=self.case.budget,
+            controller=controller,
+            noisy=None,
+            seed=self.case.seed,
+            stopping=Stopping(None, None, None),
+            history=None,
+            run_dir=None,
+        )
+
+    def finish(self, run: Run) -> None:
+        """Spend the budget."""
+        with closing(run):
+            Rounds(self.fun, (), 1, "raise", False).finish(run)
+
+
+@functools.lru_cache(REMEMBERED_CASES)
+def references(case: Case) -> dict[str, Array]:
+    """The true values of the runs with which every candidate is compared."""
+    meters = {name: Meter(case) for name in (DEFAULT, *PEERS)}
+    meters[DEFAULT].finish(meters[DEFAULT].open(Autopilot()))
+    for name in PEERS:
+        with suppress(BudgetSpent):
+            BASELINES[name].solve(meters[name].fun, meters[name].instance.x0.copy(), case.budget)
+    return {name: np.array(meter.clean) for name, meter in meters.items()}
+
+
+@dataclass
+class Attempt:
+    """A candidate's run. If there is an `error`, the values do not count."""
+
+    clean: list[float]
+    error: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def attempt(text: str, case: Case, time_limit: float, model: Model | None, calls: int) -> Attempt:
+    """Raises only for what is not the candidate's fault. The agent may make `calls` of `model`."""
+    meter = Meter(case, time_limit)
+    made, run = Attempt(meter.clean), None
+    controller: Controller | Runner | None = None
+    try:
+        found = from_text(text, model is not None, time_limit)
+        controller = _runner(found, model, calls) if isinstance(found, Agent) else found
+        meter.finish(run := meter.open(controller))
+    except EvaluatorFault:
+        raise
+    except Exception as error:
+        known = isinstance(error, InputError)
+        made.error = str(error) if known else f"It broke the solver: {one_line(error)}"
+    if run:
+        made.facts |= _account(run)
+    if isinstance(controller, Program) and controller.output:
+        made.facts["output"] = clip(controller.output, LONGEST_TEXT)
+    if isinstance(controller, Runner):
+        if isinstance(controller.failure, Overflow):
+            made.error = f"The instructions are too long: {controller.failure}."
+        elif controller.failure:
+            raise EvaluatorFault(f"The agent gave no reply: {controller.failure}")
+        made.facts |= _conduct(controller) | _bill(controller.usage)
+    return made
+
+
+def _runner(agent: Agent, model: Model | None, calls: int) -> Runner:
+    """Without fallback, so that a score is the agent's own."""
+    try:
+        return Runner(replace(agent, fallback=False, max_calls=calls), model)
+    except InputError as error:
+        raise EvaluatorFault(f"The agent cannot begin: {error}") from None
+
+
+def _account(run: Run) -> dict[str, Any]:
+    """Nothing in it tells which problem this was, or where its minimum lies."""
+    unended = "cut short" if run.env.remaining else "budget spent"
+    calls = [
+        f"{call.tool} spent {call.spent}{', gained' * (call.after < call.before)}: "
+        + " ".join(filter(None, (call.reason or unended, call.detail)))
+        for call in run.engine.calls[-SHOWN_CALLS:]
+    ]
+    return {
+        "evaluations_by_tool": dict(Counter(origin.tool for origin in run.env.history.origins)),
+        "unspent": run.env.remaining,
+        "calls": calls,
+        **({"agent_stop": run.engine.agent_stop} if run.engine.agent_stop else {}),
+    }
+
+
+def _conduct(runner: Runner) -> dict[str, Any]:
+    faults = [clip(step.result, 300) for step in runner.steps if step.kind == StepKind.FAULT]
+    return {"corrections": faults[-SHOWN_FAULTS:]} if faults else {}
+
+
+def _bill(used: Usage) -> dict[str, Any]:
+    facts = {"model_calls": used.model_calls, "tokens": used.input_tokens + used.output_tokens}
+    return facts | ({"evaluation_cost": used.cost} if math.isfinite(used.cost) else {})
