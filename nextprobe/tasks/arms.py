@@ -1,4 +1,4 @@
-"""What an arm's `solver` names: one of our controllers, a baseline, or a user's function."""
+"""What an arm's `solver` names: one of our controllers, a baseline, a user's function or text."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -13,10 +13,12 @@ from nextprobe.core.text import choose
 from nextprobe.solvers.numeric import controllers
 from nextprobe.solvers.numeric.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.baselines import BASELINES
+from nextprobe.solvers.numeric.written.program import Program
 from nextprobe.solvers.numeric.random_tools import RandomTools
+from nextprobe.solvers.numeric.written import text
 from nextprobe.tasks.gate import Gate
 from nextprobe.tasks.manifest import ArmRecord
-from nextprobe.tasks.settings import AGENT, BUILT_IN_HARNESS, Arm
+from nextprobe.tasks.settings import AGENT, BUILT_IN_HARNESS, WRITTEN, Arm
 
 RANDOM_TOOLS = "random_tools"
 SHOWN_KEYS = ("reasoning", "max_calls", "max_cost")
@@ -32,8 +34,14 @@ class Solver:
     run: Callable[[Gate, int], Any]
 
 
-def find_solver(name: str, folders: Sequence[str]) -> Solver:
-    """The solver that a sweep file names; users' modules are looked for in `folders`."""
+def find_solver(name: str, folders: Sequence[str], controller: str | None = None) -> Solver:
+    """The solver that a sweep file names, or that a `controller`'s text makes. Users' modules are
+    looked for in `folders`."""
+    if controller:
+        about = f"nextprobe with the {text.describe(controller)}"
+        return Solver(WRITTEN, about, True, partial(_run_controller, controller))
+    if not plugins.is_reference(name) and text.is_file(name):
+        raise InputError(f"A solver is not a file. Write controller = {name!r} in the arm.")
     if plugins.is_reference(name):
         solve = plugins.resolve(name, folders)
         honours_bounds = _accepts(solve, bounds=None)
@@ -50,6 +58,9 @@ def find_solver(name: str, folders: Sequence[str]) -> Solver:
 def record(arm: Arm, solver: Solver) -> ArmRecord:
     """What the manifest says of an arm."""
     agent = arm.behaviour()
+    if arm.controller:
+        about = solver.about + _try_out(arm.name, arm.controller)
+        return ArmRecord(solver=solver.name, about=about, controller=arm.controller)
     if not agent:
         return ArmRecord(solver=solver.name, about=solver.about)
     details = [f"{agent['model']} in the {agent['harness']} harness"]
@@ -65,6 +76,18 @@ def record(arm: Arm, solver: Solver) -> ArmRecord:
     elif isolation := Toolbox(arm.to_agent()).isolation:
         about += f". Isolation of its analysis code: {isolation}."
     return ArmRecord(solver=solver.name, about=about, agent=agent)
+
+
+def _try_out(arm: str, controller: str) -> str:
+    """Refuse a text that cannot be loaded. For a program, say what confines it."""
+    try:
+        made = controllers.from_text(controller, has_model=False)
+    except InputError as error:
+        raise InputError(f"Arm {arm!r}: {error}") from None
+    if not isinstance(made, Program):
+        return ""
+    made.close()
+    return f". Isolation: {made.isolation}."
 
 
 def _accepts(solve: Callable[..., Any], **keywords: Any) -> bool:

@@ -42,6 +42,7 @@ class ArmRecord(BaseModel):
     solver: str
     about: str
     agent: dict[str, Any] = {}
+    controller: str | None = None  # Its whole text.
 
 
 class DomainRecord(BaseModel):

@@ -15,6 +15,7 @@ from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
 from nextprobe.core.text import choose
+from nextprobe.evaluators.domains import ELSEWHERE
 from nextprobe.evaluators.features import STAGES, run_seed
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.evaluators.problem import Entry
@@ -36,10 +37,10 @@ def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
     """Resolve every name in the settings, and check that the parts fit together."""
     if sweep.domains:
         return _plan_text(sweep, module_folders)
-    spec = _spelled(sweep.problems)
+    sweep, spec = sweep.with_texts(module_folders), _spelled(sweep.problems)
     problems = _select(spec, open_library(spec.library, tuple(module_folders)).catalogue())
     _check_size(sweep, problems)
-    solvers = {arm.name: find_solver(arm.solver, module_folders) for arm in sweep.arms}
+    solvers = {arm.name: find_solver(arm.solver, module_folders, arm.controller) for arm in sweep.arms}
     if bounded := next((problem.name for problem in problems if problem.bounded), None):
         if "rotated" in spec.features:
             raise InputError(
@@ -79,7 +80,9 @@ def _plan_text(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
     domains, arms = plan_text(sweep, seeds[0], module_folders)
     references = filter(plugins.is_reference, (keys.domain for keys in given))
     digests = {name.partition(":")[0]: plugins.source_digest(name) for name in references}
-    digests |= {name: plugins.source_digest(import_module(name).__name__) for name in OUR_TEXT_CODE}
+    runs_solver = any(domain.domain == "controller" for domain in domains)
+    ours = [*OUR_TEXT_CODE, *[OUR_SOLVERS, ELSEWHERE["controller"]] * runs_solver]
+    digests |= {name: plugins.source_digest(import_module(name).__name__) for name in ours}
     return Manifest(
         id=uuid.uuid4().hex,
         created=datetime.now(UTC),
@@ -181,7 +184,7 @@ def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
                 f"In {address}, arm {name!r} is {held.arms[name].solver!r}, not {arm.solver!r}. "
                 "Rename the arm or choose another --out."
             )
-        now, then = arm.agent, held.arms.get(name, arm).agent
+        now, then = (a.agent | {"controller": a.controller} for a in (arm, held.arms.get(name, arm)))
         if changed := sorted(key for key in now | then if now.get(key) != then.get(key)):
             raise InputError(
                 f"In {address}, arm {name!r} has run with another {' and '.join(changed)}. "

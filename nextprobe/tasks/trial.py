@@ -36,7 +36,8 @@ def run_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
         try:
             library = open_library(spec.library, tuple(manifest.module_folders))
             problem = library.load(trial.problem, trial.repetition)
-            solver = find_solver(manifest.arms[trial.arm].solver, manifest.module_folders)
+            arm = manifest.arms[trial.arm]
+            solver = find_solver(arm.solver, manifest.module_folders, arm.controller)
             instance = Instance(problem, spec.features, seed)
             gate = Gate(instance, spec.budget_factor * problem.x0.size, spool, solver.name)
             run = _agent(manifest, trial, path, gate) or partial(solver.run, gate, seed)

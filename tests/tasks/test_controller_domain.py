@@ -24,6 +24,8 @@ from nextprobe.tasks import planning
 from nextprobe.tasks.audit import verify
 from nextprobe.tasks.controller_domain import FAILURE, examples, runs, scoring
 from nextprobe.tasks.settings import Sweep, read
+from nextprobe.tasks.store import Store
+from tests.tasks.test_text_sweep import run as run_text_sweep
 from tests.cli.test_mcp_text import connect, text
 from tests.endpoint import Turn, call, error
 from tests.scripted import fenced
@@ -338,7 +340,7 @@ def test_winners_are_arms_that_do_not_depend_on_their_files(home, endpoint, run_
     assert endpoint.requests[0]["messages"][0]["content"] == ADVICE
     assert manifest.arms["code"].controller == POLLING
     assert "Isolation" in manifest.arms["code"].about
-    assert verify(store.folder, views=False).passed
+    assert verify(store.folder, views=False).faults == []
 
 
 def test_a_changed_winner_cannot_carry_on_an_arm(home):
@@ -391,12 +393,13 @@ def test_the_command_gives_the_domain_a_model_only_for_instructions(home, endpoi
     assert asked == {("scripted", False), ("other", True)}
 
 
-def test_a_text_sweep_runs_the_domain(home, endpoint, run_here):
+def test_a_text_sweep_runs_the_domain(home, endpoint):
     endpoint.default = Turn(text=fenced("growth = 2.0"))
     domains = [{"name": "controller", "options": SMALL, "budget": 15, "checkpoints": 1}]
     sweep = Sweep.model_validate({"name": "s", "domains": domains, "arms": [{"model": "scripted"}]})
     manifest = planning.plan(sweep, [])
-    [trial] = run_here(manifest).trials().to_dict("records")
+    run_text_sweep(manifest, home / "out")
+    [trial] = Store(home / "out").trials().to_dict("records")
     assert trial["status"] == "completed" and trial["evaluations"] > 3 and endpoint.answered
     assert "nextprobe.solvers.numeric" in manifest.versions[0]
 

@@ -11,7 +11,7 @@ from nextprobe.solvers.numeric.engine import Call, Controller, Pilot, View
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.taylor.method import TaylorArguments
 from nextprobe.solvers.numeric.tools import METHODS
-from nextprobe.solvers.numeric.written.text import LONGEST, SIGNS, Kind, kind_of
+from nextprobe.solvers.numeric.written.text import LONGEST, Kind, check_model, kind_of
 
 AGENT = "agent"
 NAMES = ("autopilot", *(name for name in METHODS if name != "rebuild"))
@@ -35,8 +35,8 @@ def from_text(text: str, has_model: bool, time_limit: float | None = None) -> Co
     """The controller for one run. `time_limit` is a program's."""
     if len(text) > LONGEST:
         raise InputError(f"A controller's text may have {LONGEST:,} characters; shorten it.")
-    check_model(kind := kind_of(text), has_model)
-    if kind == Kind.SETTINGS:
+    check_model(text, has_model)
+    if (kind := kind_of(text)) == Kind.SETTINGS:
         from nextprobe.solvers.numeric.written.settings import parse_settings
 
         return Autopilot(parse_settings(text))
@@ -45,17 +45,6 @@ def from_text(text: str, has_model: bool, time_limit: float | None = None) -> Co
 
         return Program(text, time_limit)
     return Agent(prompt=text)
-
-
-def check_model(kind: Kind | None, has_model: bool) -> None:
-    """Instructions need a model, and no other text takes one."""
-    if kind == Kind.INSTRUCTIONS and not has_model:
-        raise InputError(
-            "The controller's text reads as instructions for the agent, which needs a model. "
-            f"{SIGNS[Kind.SETTINGS]}. {SIGNS[Kind.PROGRAM]}."
-        )
-    if kind != Kind.INSTRUCTIONS and has_model:
-        raise InputError(f"A controller's {kind} cannot go with a model; drop the model.")
 
 
 def find_controller(controller: object, model: object = None) -> Controller | Pilot:

@@ -34,6 +34,7 @@ class Program(Disposable):
         box, data = sandbox(time_limit or SECONDS_A_DECISION), resources.files("nextprobe.data")
         parts = data / "domains/seeding.py.txt", data / "domains/controller/driver.py.txt"
         preload = ["numpy.random"] if any(name in code for name in LIBRARIES) else []
+        self.isolation = box.isolation
         with ExitStack() as stack:
             self._process = stack.enter_context(stack.enter_context(box.session(preload)).process())
             with _reported():

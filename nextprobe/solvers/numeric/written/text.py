@@ -46,6 +46,17 @@ def kind_of(text: str) -> Kind | None:
     return Kind.SETTINGS if A_SETTING.match(text) else Kind.INSTRUCTIONS
 
 
+def check_model(text: str, has_model: bool) -> None:
+    """Instructions need a model, and no other text takes one."""
+    if (kind := kind_of(text)) == Kind.INSTRUCTIONS and not has_model:
+        raise InputError(
+            "The controller's text reads as instructions for the agent, which needs a model. "
+            f"{SIGNS[Kind.SETTINGS]}. {SIGNS[Kind.PROGRAM]}."
+        )
+    if kind != Kind.INSTRUCTIONS and has_model:
+        raise InputError(f"A controller's {kind} cannot go with a model; drop the model.")
+
+
 def read(file: str | os.PathLike[str]) -> str:
     """The text of a controller's file."""
     path = Path(file).expanduser()
