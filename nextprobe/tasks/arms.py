@@ -13,9 +13,9 @@ from nextprobe.core.text import choose
 from nextprobe.solvers.numeric import controllers
 from nextprobe.solvers.numeric.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.baselines import BASELINES
-from nextprobe.solvers.numeric.written.program import Program
 from nextprobe.solvers.numeric.random_tools import RandomTools
 from nextprobe.solvers.numeric.written import text
+from nextprobe.solvers.numeric.written.program import Program
 from nextprobe.tasks.gate import Gate
 from nextprobe.tasks.manifest import ArmRecord
 from nextprobe.tasks.settings import AGENT, BUILT_IN_HARNESS, WRITTEN, Arm

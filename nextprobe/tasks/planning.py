@@ -40,7 +40,9 @@ def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
     sweep, spec = sweep.with_texts(module_folders), _spelled(sweep.problems)
     problems = _select(spec, open_library(spec.library, tuple(module_folders)).catalogue())
     _check_size(sweep, problems)
-    solvers = {arm.name: find_solver(arm.solver, module_folders, arm.controller) for arm in sweep.arms}
+    solvers = {
+        arm.name: find_solver(arm.solver, module_folders, arm.controller) for arm in sweep.arms
+    }
     if bounded := next((problem.name for problem in problems if problem.bounded), None):
         if "rotated" in spec.features:
             raise InputError(
@@ -184,7 +186,9 @@ def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
                 f"In {address}, arm {name!r} is {held.arms[name].solver!r}, not {arm.solver!r}. "
                 "Rename the arm or choose another --out."
             )
-        now, then = (a.agent | {"controller": a.controller} for a in (arm, held.arms.get(name, arm)))
+        now, then = (
+            a.agent | {"controller": a.controller} for a in (arm, held.arms.get(name, arm))
+        )
         if changed := sorted(key for key in now | then if now.get(key) != then.get(key)):
             raise InputError(
                 f"In {address}, arm {name!r} has run with another {' and '.join(changed)}. "

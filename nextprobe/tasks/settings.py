@@ -1,5 +1,6 @@
 """The sweep file: its keys, and reading it or a preset."""
 
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -17,13 +18,14 @@ from pydantic import (
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
+from nextprobe.solvers.numeric.written import text
 from nextprobe.tasks.agent_keys import TRANSPORT, AgentKeys
 from nextprobe.tasks.text_sweep.keys import NUMERIC_KEYS, DomainModel, TextKeys, complete_domain
 
 PRESETS = resources.files("nextprobe.data") / "presets"
 MOST_ARMS = 50
 TEXT_SECONDS = 86_400.0
-AGENT = "agent"
+AGENT, WRITTEN = "agent", "controller"
 BUILT_IN_HARNESS = "builtin"
 HARNESSES = (BUILT_IN_HARNESS, "codex", "claude_code")
 
@@ -100,11 +102,12 @@ class DomainKeys(SweepTable):
 
 class Arm(SweepTable, AgentKeys, TextKeys):
     """A solver under a name of its own; either stands for the other when left out. An arm with a
-    model is an agent."""
+    model is an agent. A `controller` is a winner of that domain, as its file or its text."""
 
     name: Name
     solver: Name
     harness: Name | None = None
+    controller: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -117,6 +120,9 @@ class Arm(SweepTable, AgentKeys, TextKeys):
         usual = dict.fromkeys(("name", "solver"), keys.get("name", keys.get("solver")))
         if "model" in keys:
             usual = {"name": keys["model"], "solver": AGENT, "harness": BUILT_IN_HARNESS}
+        if isinstance(written := keys.get("controller"), str):
+            usual["solver"] = AGENT if "model" in keys else WRITTEN
+            usual["name"] = Path(written).stem if text.is_file(written) else WRITTEN
         return given | {k: v for k, v in usual.items() if k not in keys and v is not None}
 
     @field_validator("harness")
@@ -126,13 +132,39 @@ class Arm(SweepTable, AgentKeys, TextKeys):
 
     @model_validator(mode="after")
     def _agent_or_not(self) -> Self:
-        own = [key for key in self.given() if key not in ("name", "solver")]
+        own = [key for key in self.given() if key not in ("name", "solver", "controller")]
         if self.model is None and (own or fold(self.solver) == AGENT):
             subject = f"The key {own[0]!r} is for an agent, which" if own else "An agent"
             raise InputError(f'{subject} needs a model; add model = "...".')
         if self.model is not None and fold(self.solver) != AGENT:
             raise InputError(f"Only the solver 'agent' takes a model, not {self.solver!r}.")
         return self
+
+    @model_validator(mode="after")
+    def _one_controller(self) -> Self:
+        if self.controller is None:
+            return self
+        if not (text.is_file(self.controller) or text.kind_of(self.controller)):
+            raise InputError("controller takes a file or a text. For a name, write solver instead.")
+        if fold(self.solver) not in (AGENT, WRITTEN):
+            raise InputError("An arm has a solver or a controller; drop one.")
+        if self.prompt is not None:
+            raise InputError("An agent has a prompt or a controller; drop one.")
+        return self
+
+    def with_text(self, folders: Sequence[str]) -> Self:
+        """With its controller's text in place of a file in `folders`. An agent's is its prompt."""
+        if (written := self.controller) is None:
+            return self
+        try:
+            if text.is_file(written):
+                places = (Path(folder, Path(written).expanduser()) for folder in folders)
+                written = text.read(next(filter(Path.is_file, places), written))
+            text.check_model(written, self.model is not None)
+        except InputError as error:
+            raise InputError(f"Arm {self.name!r}: {error}") from None
+        key = "prompt" if self.model else "controller"
+        return self.model_copy(update={"controller": None} | {key: written})
 
     @model_serializer(mode="wrap")
     def _only_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -175,7 +207,11 @@ class Sweep(SweepTable):
         names = [fold(domain.name) for domain in self.domains or ()]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"Two domains are named {twice[0]!r}; give each a name of its own.")
-        others = (*NUMERIC_KEYS, "harness") if self.domains else tuple(TextKeys.model_fields)
+        others = (
+            (*NUMERIC_KEYS, "harness", "controller")
+            if self.domains
+            else tuple(TextKeys.model_fields)
+        )
         for arm in self.arms:
             for key, value in arm.given().items():
                 if key in others and value != BUILT_IN_HARNESS:
@@ -193,6 +229,10 @@ class Sweep(SweepTable):
             if names.count(fold(arm.name)) > 1:
                 raise InputError(f"Two arms are named {arm.name!r}; give each a name of its own.")
         return arms
+
+    def with_texts(self, folders: Sequence[str]) -> Self:
+        """The same sweep, which no longer needs the files of its arms' controllers."""
+        return self.model_copy(update={"arms": tuple(arm.with_text(folders) for arm in self.arms)})
 
     def with_model(self, model: str) -> Self:
         """The same study of another model. What was particular to the old one is dropped."""
@@ -245,4 +285,5 @@ def read(source: str) -> tuple[Sweep, list[str]]:
             raise InputError(f"There is no file {source!r}. Give a sweep file's path or a preset.")
         raise unknown("preset", source, preset_names())
     sweep = Sweep.from_toml(read_small_file(path, "sweep file"), source, path.stem)
-    return sweep, [str(path.resolve().parent), *folders]
+    folders.insert(0, str(path.resolve().parent))
+    return sweep.with_texts(folders), folders

@@ -25,10 +25,10 @@ from nextprobe.tasks.audit import verify
 from nextprobe.tasks.controller_domain import FAILURE, examples, runs, scoring
 from nextprobe.tasks.settings import Sweep, read
 from nextprobe.tasks.store import Store
-from tests.tasks.test_text_sweep import run as run_text_sweep
 from tests.cli.test_mcp_text import connect, text
 from tests.endpoint import Turn, call, error
 from tests.scripted import fenced
+from tests.tasks.test_text_sweep import run as run_text_sweep
 
 SMALL = {"size": 3, "max_dim": 2, "budget_factor": 12}
 FLAGS = ["--domain", "controller", *(f"--option={key}={value}" for key, value in SMALL.items())]
@@ -375,11 +375,18 @@ def test_a_bad_arm_is_refused_before_any_trial(home, arm, cause):
         planning.plan(*sweep_beside(home, f"{{{arm}}}"))
 
 
-def test_the_command_tunes_the_settings_with_no_model_and_minimize_takes_the_file(home, capsys):
-    flags = ["--backend", "constants", "--budget", "60", "--out", "best.toml"]
-    assert main(["optimize", *FLAGS, *flags]) == 0, capsys.readouterr().err
-    assert parse_settings(Path("best.toml").read_text()).degree == 5
-    assert len(path_of("best.toml")) == 40
+def test_the_marked_settings_are_tuned_with_no_model_and_minimize_takes_the_winner():
+    domain, engine = small(), nextprobe.EngineConfig(backend="constants", max_metric_calls=60)
+    config = nextprobe.GEPAConfig(engine=engine)
+    found = nextprobe.optimize_anything(**domain.arguments, config=config)
+    tried = {
+        line
+        for candidate in found.candidates
+        for line in candidate["current_candidate"].splitlines()
+    }
+    changed = tried - set(domain.seed_candidate.splitlines())
+    assert changed and all("# tune" in line for line in changed)
+    assert len(path_of(found.best_candidate)) == 40
 
 
 def test_the_command_gives_the_domain_a_model_only_for_instructions(home, endpoint, capsys):

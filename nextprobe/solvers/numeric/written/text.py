@@ -39,10 +39,12 @@ def is_file(controller: object) -> bool:
 
 def kind_of(text: str) -> Kind | None:
     """By the text alone, so that it means the same everywhere. None for a name or a file's."""
-    if is_file(text) or A_NAME.fullmatch(text.strip()):
+    if is_file(text):
         return None
     if A_PROGRAM.search(text):
         return Kind.PROGRAM
+    if A_NAME.fullmatch(text.strip()):
+        return None
     return Kind.SETTINGS if A_SETTING.match(text) else Kind.INSTRUCTIONS
 
 
