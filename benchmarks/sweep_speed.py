@@ -101,8 +101,8 @@ def ratio(folder):
 def scoring(folder):
     """Time the views of a real sweep of 92 problems, 10 repetitions and 5 arms."""
     from nextprobe.profiles.report import Context, write_report
-    from nextprobe.tasks.manifest import Manifest
-    from nextprobe.tasks.views import summarize
+    from nextprobe.tasks.reporting.views import summarize
+    from nextprobe.tasks.setup.manifest import Manifest
 
     whole = run_sweep(folder, ["newuoa", "bfgs", "bds", "powell", "nelder_mead"], 10)
     manifest = Manifest.load(folder / "out")

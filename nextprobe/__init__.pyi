@@ -9,8 +9,6 @@ from .solvers.numeric.engine import Call, Controller
 from .solvers.numeric.minimize import minimize, scipy_method
 from .solvers.numeric.optimizer import Optimizer
 from .solvers.text.backends import Backend, Plan
-from .solvers.text.briefs import DEFAULT_REFINER_PROMPT
-from .solvers.text.capture import LogContext, get_log_context, log, set_log_context
 from .solvers.text.config import (
     EngineConfig,
     GEPAConfig,
@@ -19,6 +17,7 @@ from .solvers.text.config import (
     ReflectionConfig,
     TrackingConfig,
 )
+from .solvers.text.evaluation.capture import LogContext, get_log_context, log, set_log_context
 from .solvers.text.interface import (
     Candidate,
     Evaluator,
@@ -28,8 +27,9 @@ from .solvers.text.interface import (
     SideInfo,
     StopperProtocol,
 )
-from .solvers.text.models import make_litellm_lm
 from .solvers.text.optimize import optimize_anything
+from .solvers.text.proposal.briefs import DEFAULT_REFINER_PROMPT
+from .solvers.text.proposal.models import make_litellm_lm
 from .solvers.text.result import GEPAResult
 from .solvers.text.state import SearchState
 from .solvers.text.stoppers import (

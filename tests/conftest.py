@@ -50,8 +50,8 @@ def user_module(tmp_path, monkeypatch):
 @pytest.fixture
 def planned(tmp_path):
     """Plan a small sweep; keywords are keys of the sweep file, or else of its [problems]."""
-    from nextprobe.tasks.planning import plan
-    from nextprobe.tasks.settings import Sweep
+    from nextprobe.tasks.dispatch.planning import plan
+    from nextprobe.tasks.setup.settings import Sweep
 
     def make(**keys):
         top = {key: keys.pop(key) for key in Sweep.model_fields if key in keys}
@@ -65,9 +65,9 @@ def planned(tmp_path):
 @pytest.fixture
 def run_here(tmp_path):
     """Run a manifest's trials in this process, and give the store that holds them."""
-    from nextprobe.tasks import spool
-    from nextprobe.tasks.store import Store
-    from nextprobe.tasks.trial import run_trial
+    from nextprobe.tasks.storage import spool
+    from nextprobe.tasks.storage.store import Store
+    from nextprobe.tasks.trials.trial import run_trial
 
     def run(manifest):
         store = Store(tmp_path / uuid.uuid4().hex)
@@ -85,9 +85,9 @@ def run_here(tmp_path):
 @pytest.fixture(scope="session")
 def reported():
     """Build a folder's views as the report flow does; give the summary, the page and findings."""
-    from nextprobe.tasks import previous
     from nextprobe.tasks.audit import verify
-    from nextprobe.tasks.findings import Findings, write_views
+    from nextprobe.tasks.reporting import previous
+    from nextprobe.tasks.reporting.findings import Findings, write_views
 
     def build(manifest, folder, baseline=None):
         comparison = previous.compare(manifest, folder, str(folder), baseline, [])

@@ -1,4 +1,4 @@
-"""A threshold policy for the cant_be_late domain, with guessed constants for the constants backend."""
+"""A threshold policy for the domain cant_be_late. Its constants are guesses, marked for tuning."""
 
 RESERVE = 0.05  # tune: 0.01 to 1
 SPARE_STARTS = 1.0  # tune: 0.1 to 20

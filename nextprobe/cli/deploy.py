@@ -48,7 +48,7 @@ def deploy(
     fail_on_regression
         Fail a run in which an arm has clearly got worse.
     """
-    from nextprobe.tasks.settings import read
+    from nextprobe.tasks.setup.settings import read
 
     if serve and pool is not None:
         raise InputError("--serve runs the sweep with no pool; drop it or --pool.")

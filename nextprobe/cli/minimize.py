@@ -74,9 +74,9 @@ def minimize(
         Print the result as JSON.
     """
     flags = {k: v for k, v in locals().items() if k not in ("words", "var", "as_json")}
-    from nextprobe.tasks.job import read_job
-    from nextprobe.tasks.program_run import run_job
-    from nextprobe.tasks.run_view import view_run
+    from nextprobe.tasks.jobs.job import read_job
+    from nextprobe.tasks.jobs.program_run import run_job
+    from nextprobe.tasks.viewing.run_view import view_run
 
     folder = run_job(*read_job(list(words), var or [], flags))
     summary = view_run(folder).summary

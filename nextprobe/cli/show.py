@@ -41,15 +41,16 @@ def show(
         Print the summary as JSON.
     """
     from nextprobe.profiles.run_page import write_run_page
-    from nextprobe.tasks import manifest, text_journal, trial_view
-    from nextprobe.tasks.run_view import export, view_run
+    from nextprobe.tasks.setup import manifest
+    from nextprobe.tasks.viewing import text_journal, trial_view
+    from nextprobe.tasks.viewing.run_view import export, view_run
 
     folder = run.resolve()
     if (folder / manifest.FILE).is_file():
         sweep = manifest.Manifest.load(folder)
         trial = trial_view.find_trial(sweep, arm, problem, repetition or 0)
         if sweep.domains:
-            from nextprobe.tasks.text_sweep.trial import search_folder
+            from nextprobe.tasks.trials.text_trial import search_folder
 
             _show_text(search_folder(folder, trial), csv, as_json)
             return
@@ -116,8 +117,8 @@ def print_text_summary(summary: dict[str, Any], as_json: bool) -> None:
 
 def _show_text(folder: Path, csv: Path | None, as_json: bool) -> None:
     from nextprobe.profiles.text_page import write_text_page
-    from nextprobe.tasks.run_view import export
-    from nextprobe.tasks.text_view import view_text_run
+    from nextprobe.tasks.viewing.run_view import export
+    from nextprobe.tasks.viewing.text_view import view_text_run
 
     view = view_text_run(folder)
     if csv:

@@ -47,7 +47,7 @@ def sweep(
         Print the outcome as JSON.
     """
     from nextprobe.flows.launch import launch_sweep
-    from nextprobe.tasks.settings import read
+    from nextprobe.tasks.setup.settings import read
 
     settings, module_folders = read(source)
     settings = settings.with_model(model) if model else settings

@@ -42,7 +42,7 @@ def verify(
     if replay is not None and not is_all and not (replay.isdecimal() and len(replay) < 20):
         raise InputError(f"--replay takes a count of 0 or more, or 'all', not {replay!r}.")
     from nextprobe.tasks import audit
-    from nextprobe.tasks.location import fetched
+    from nextprobe.tasks.storage.location import fetched
 
     with fetched(folder) as local:
         found = audit.verify(local, "all" if is_all else None if replay is None else int(replay))

@@ -16,12 +16,12 @@ from prefect.cache_policies import NO_CACHE
 import nextprobe
 from nextprobe.core.errors import InputError
 from nextprobe.flows.keys import load_keys
-from nextprobe.tasks import manifest
-from nextprobe.tasks.batch import Batch, run_batch
-from nextprobe.tasks.location import Location, locate
-from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.pool import Pool
-from nextprobe.tasks.spool import Row
+from nextprobe.tasks.dispatch.batch import Batch, run_batch
+from nextprobe.tasks.dispatch.pool import Pool
+from nextprobe.tasks.setup import manifest
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.location import Location, locate
+from nextprobe.tasks.storage.spool import Row
 
 # A flow that was killed cannot say goodbye, so processes that are not used are ended.
 IDLE_SECONDS = 10.0

@@ -37,10 +37,10 @@ from nextprobe.flows.form import form
 from nextprobe.flows.report import report
 from nextprobe.flows.sweep import sweep
 from nextprobe.flows.work_pool import RUNS_AT_ONCE, check_name, ensure_pool
-from nextprobe.tasks import planning
-from nextprobe.tasks.location import absolute, inside, is_remote
-from nextprobe.tasks.previous import require_sweep
-from nextprobe.tasks.settings import Sweep
+from nextprobe.tasks.dispatch import planning
+from nextprobe.tasks.reporting.previous import require_sweep
+from nextprobe.tasks.setup.settings import Sweep
+from nextprobe.tasks.storage.location import absolute, inside, is_remote
 
 MLFLOW = "MLFLOW_TRACKING_URI"
 SQLITE = "sqlite:///"

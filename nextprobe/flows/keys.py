@@ -7,7 +7,7 @@ from prefect import get_client
 from prefect.exceptions import ObjectNotFound
 
 from nextprobe.core.model.settings import KEY_VARIABLE
-from nextprobe.tasks.settings import Sweep
+from nextprobe.tasks.setup.settings import Sweep
 
 HARNESS_VARIABLES: dict[str | None, str] = {"claude_code": "ANTHROPIC_API_KEY"}
 

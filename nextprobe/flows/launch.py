@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
 from nextprobe.flows.server import embedded_server
-from nextprobe.tasks.settings import Sweep
+from nextprobe.tasks.setup.settings import Sweep
 
 if TYPE_CHECKING:
     from nextprobe.flows.report import Outcome
@@ -29,9 +29,9 @@ def launch_sweep(
     # Keys from that server must be in the environment before the workers start.
     may_load_keys = os.environ.get("PREFECT_API_URL") and settings.calls_models()
     with _prefect() as run, ExitStack() as stack:
-        from nextprobe.tasks import planning
-        from nextprobe.tasks.location import is_remote, locate
-        from nextprobe.tasks.pool import pool_for, usable_cores
+        from nextprobe.tasks.dispatch import planning
+        from nextprobe.tasks.dispatch.pool import pool_for, usable_cores
+        from nextprobe.tasks.storage.location import is_remote, locate
 
         manifest = planning.plan(settings, module_folders)
         address = planning.address_for(manifest, out)
@@ -57,7 +57,7 @@ def launch_report(
 ) -> "Outcome":
     """The same for a report."""
     with _prefect() as run:
-        from nextprobe.tasks.previous import require_sweep
+        from nextprobe.tasks.reporting.previous import require_sweep
 
         require_sweep(folder)
         from nextprobe.flows.report import report

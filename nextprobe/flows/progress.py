@@ -8,8 +8,8 @@ from prefect import get_run_logger, runtime
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.spool import COMPLETED, Row
+from nextprobe.tasks.setup.manifest import Manifest, Trial
+from nextprobe.tasks.storage.spool import COMPLETED, Row
 
 SECONDS_BETWEEN_LINES = 60
 

@@ -10,11 +10,11 @@ from nextprobe.core.text import one_line
 from nextprobe.flows.artifact import publish
 from nextprobe.profiles.summary import Summary
 from nextprobe.profiles.text_summary import TextSummary
-from nextprobe.tasks import previous, tracking
 from nextprobe.tasks.audit import verify
-from nextprobe.tasks.findings import Findings, narrowed, require_finished, write_views
-from nextprobe.tasks.location import Location, inside, visiting
-from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.reporting import previous, tracking
+from nextprobe.tasks.reporting.findings import Findings, narrowed, require_finished, write_views
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.location import Location, inside, visiting
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from prefect.settings import get_current_settings
 import nextprobe
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.text import one_line
-from nextprobe.tasks.batch import Batch, run_here
-from nextprobe.tasks.pool import pool_for
-from nextprobe.tasks.spool import Row
+from nextprobe.tasks.dispatch.batch import Batch, run_here
+from nextprobe.tasks.dispatch.pool import pool_for
+from nextprobe.tasks.storage.spool import Row
 
 CONNECT_SECONDS = 10
 

@@ -38,7 +38,7 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
         from prefect import get_client
 
         from nextprobe.core.tracking import tracking_uri
-        from nextprobe.tasks.tracking import experiment_page
+        from nextprobe.tasks.reporting.tracking import experiment_page
 
         store = tracking_uri()
         page = experiment_page(store)

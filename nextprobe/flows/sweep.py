@@ -15,17 +15,17 @@ from nextprobe.flows import runners
 from nextprobe.flows.keys import load_keys
 from nextprobe.flows.progress import progress_bar
 from nextprobe.flows.report import Outcome, report
-from nextprobe.tasks import planning
-from nextprobe.tasks.batch import Batch
-from nextprobe.tasks.location import Location, inside, locate
-from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.mending import mend
-from nextprobe.tasks.pool import usable_cores
-from nextprobe.tasks.preflight import check_agents
-from nextprobe.tasks.previous import require_sweep
-from nextprobe.tasks.schedule import Schedule
-from nextprobe.tasks.settings import Sweep
-from nextprobe.tasks.store import Store
+from nextprobe.tasks.dispatch import planning
+from nextprobe.tasks.dispatch.batch import Batch
+from nextprobe.tasks.dispatch.pool import usable_cores
+from nextprobe.tasks.dispatch.preflight import check_agents
+from nextprobe.tasks.dispatch.schedule import Schedule
+from nextprobe.tasks.reporting.previous import require_sweep
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.setup.settings import Sweep
+from nextprobe.tasks.storage.location import Location, inside, locate
+from nextprobe.tasks.storage.mending import mend
+from nextprobe.tasks.storage.store import Store
 
 # Threads only wait on worker processes, and no more tasks are submitted than there are workers.
 MOST_THREADS = 1024

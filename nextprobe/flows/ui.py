@@ -14,7 +14,7 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
     """Announce the sweeps' address. Unless MLflow runs elsewhere, serve it until interrupted."""
     apply_defaults()
     from nextprobe.core import tracking
-    from nextprobe.tasks.tracking import experiment_page
+    from nextprobe.tasks.reporting.tracking import experiment_page
 
     if not os.environ.get("MLFLOW_TRACKING_URI") and not tracking.local_database().exists():
         raise InputError(

@@ -1,1 +1,1 @@
-"""The steps of a sweep: planning, trials, workers, storage and tracking."""
+"""What needs both a solver and a problem: single runs, and the steps of a sweep."""

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from nextprobe.cli.main import main
-from nextprobe.tasks.settings import preset_names
+from nextprobe.tasks.setup.settings import preset_names
 
 
 @pytest.mark.parametrize(

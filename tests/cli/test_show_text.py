@@ -20,9 +20,9 @@ from nextprobe.cli.main import main
 from nextprobe.core import journal
 from nextprobe.core.image import png
 from nextprobe.solvers.text.store import FORMAT, Store
-from nextprobe.tasks import text_cards
-from nextprobe.tasks.text_record import evaluations_frame
-from nextprobe.tasks.text_view import MOST_CARDS
+from nextprobe.tasks.viewing import text_cards
+from nextprobe.tasks.viewing.text_record import evaluations_frame
+from nextprobe.tasks.viewing.text_view import MOST_CARDS
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -10,7 +10,7 @@ import pytest
 
 from nextprobe.core.process import Child
 from nextprobe.tasks.audit import verify
-from nextprobe.tasks.settings import read
+from nextprobe.tasks.setup.settings import read
 
 distributed = pytest.importorskip("distributed")
 
@@ -73,7 +73,7 @@ def selected(folder):
 def test_histories_equal_local_ones_though_the_flow_and_a_worker_are_killed(
     nextprobe, home, scheduler, eventually, is_gone, run_here, reported
 ):
-    from nextprobe.tasks.planning import plan
+    from nextprobe.tasks.dispatch.planning import plan
 
     (home / "beside.py").write_text(USERS_CODE)
     (home / "small.toml").write_text(f'dask = "{scheduler}"' + SWEEP)

@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from nextprobe.cli.main import main
-from nextprobe.tasks.settings import Sweep, read
+from nextprobe.tasks.setup.settings import Sweep, read
 from tests.endpoint import KEY
 
 COMMAND = Path(sysconfig.get_path("scripts")) / "nextprobe"

@@ -9,7 +9,7 @@ from prefect.utilities.schema_tools import ValidationError, validate
 from nextprobe.flows.artifact import markdown
 from nextprobe.flows.form import form
 from nextprobe.flows.sweep import sweep
-from nextprobe.tasks.settings import Sweep, preset_names, read
+from nextprobe.tasks.setup.settings import Sweep, preset_names, read
 
 
 def check(settings, schema):

@@ -22,8 +22,8 @@ features = ["perturbed"]
 
 
 def test_a_regression_is_flagged_and_logged_later_once(nextprobe, home, run_here):
-    from nextprobe.tasks.planning import plan
-    from nextprobe.tasks.settings import read
+    from nextprobe.tasks.dispatch.planning import plan
+    from nextprobe.tasks.setup.settings import read
 
     def run(*arguments, status, **environment):
         shown, errors = (process := nextprobe(*arguments, **environment)).communicate()

@@ -7,7 +7,7 @@ import pytest
 
 from nextprobe.evaluators.features import as_optiprofiler
 from nextprobe.profiles.scores import ORDERS
-from nextprobe.tasks import views
+from nextprobe.tasks.reporting import views
 
 ARMS = ["newuoa", "nelder_mead", "bds", "bfgs"]
 USERS_CODE = """

@@ -18,20 +18,20 @@ from hypothesis import strategies as st
 from nextprobe.core.errors import InputError
 from nextprobe.evaluators import features, s2mpj
 from nextprobe.evaluators.problem import Problem
-from nextprobe.tasks import copies, spool
 from nextprobe.tasks.audit import sample, verify
 from nextprobe.tasks.audit.findings import Check
 from nextprobe.tasks.audit.history import Key
 from nextprobe.tasks.audit.replay import agrees
-from nextprobe.tasks.manifest import Manifest, Trial
-from nextprobe.tasks.mending import mend
-from nextprobe.tasks.planning import plan
-from nextprobe.tasks.settings import Sweep
-from nextprobe.tasks.store import ATTEMPTS_KEY, HISTORY, Store
-from nextprobe.tasks.trial import run_trial
-from nextprobe.tasks.views import summarize
-from tests.tasks import test_text_sweep
-from tests.tasks.test_text_sweep import toy  # noqa: F401
+from nextprobe.tasks.dispatch.planning import plan
+from nextprobe.tasks.reporting.views import summarize
+from nextprobe.tasks.setup.manifest import Manifest, Trial
+from nextprobe.tasks.setup.settings import Sweep
+from nextprobe.tasks.storage import copies, spool
+from nextprobe.tasks.storage.mending import mend
+from nextprobe.tasks.storage.store import ATTEMPTS_KEY, HISTORY, Store
+from nextprobe.tasks.trials.trial import run_trial
+from tests.tasks.trials import test_text_trial
+from tests.tasks.trials.test_text_trial import toy  # noqa: F401
 
 FILE = "histories/b0.parquet"  # bds and then powell on BEALE, repetition 0, with 10 rows each.
 FIRST = Trial("bds", "BEALE", 0)
@@ -454,7 +454,7 @@ def test_a_users_library_runs_only_on_request(planned, run_here, user_module):
 
 def test_a_text_sweep_gets_the_checks_that_apply(toy, tmp_path):  # noqa: F811
     folder = tmp_path / "out"
-    test_text_sweep.run(toy(splits=3, repetitions=2), folder)
+    test_text_trial.run(toy(splits=3, repetitions=2), folder)
     audit = verify(folder, "all")
     assert not audit.faults
     assert len(audit.checks) == 5

@@ -20,15 +20,15 @@ from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.written import program
 from nextprobe.solvers.numeric.written import settings as limits
 from nextprobe.solvers.numeric.written.settings import parse_settings
-from nextprobe.tasks import planning
 from nextprobe.tasks.audit import verify
 from nextprobe.tasks.controller_domain import FAILURE, examples, runs, scoring
-from nextprobe.tasks.settings import Sweep, read
-from nextprobe.tasks.store import Store
+from nextprobe.tasks.dispatch import planning
+from nextprobe.tasks.setup.settings import Sweep, read
+from nextprobe.tasks.storage.store import Store
 from tests.cli.test_mcp_text import connect, text
 from tests.endpoint import Turn, call, error
 from tests.scripted import fenced
-from tests.tasks.test_text_sweep import run as run_text_sweep
+from tests.tasks.trials.test_text_trial import run as run_text_sweep
 
 SMALL = {"size": 3, "max_dim": 2, "budget_factor": 12}
 FLAGS = ["--domain", "controller", *(f"--option={key}={value}" for key, value in SMALL.items())]

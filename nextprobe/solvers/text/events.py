@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nextprobe.core.text import one_line
-from nextprobe.solvers.text.briefs import Briefs
-from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, Pair, Verdict
-from nextprobe.solvers.text.evaluator import Outcome
+from nextprobe.solvers.text.evaluation.budget import Budget
+from nextprobe.solvers.text.evaluation.evaluator import Outcome
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.pool import Pool
-from nextprobe.solvers.text.proposer import reflective_dataset
+from nextprobe.solvers.text.proposal.briefs import Briefs
+from nextprobe.solvers.text.proposal.proposer import reflective_dataset
 from nextprobe.solvers.text.state import SearchState, kept_parents
 
 

@@ -4,7 +4,7 @@ import random
 
 from nextprobe.solvers.text import tuning
 from nextprobe.solvers.text.entry import Attempt, Entry
-from nextprobe.solvers.text.gate import Gate
+from nextprobe.solvers.text.evaluation.gate import Gate
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.task import Mode
 

@@ -15,7 +15,7 @@ from nextprobe.solvers.text.ending import Reason
 from nextprobe.solvers.text.entry import Move
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.planning import make_backend
-from nextprobe.solvers.text.proposer import Proposer
+from nextprobe.solvers.text.proposal.proposer import Proposer
 from nextprobe.solvers.text.result import GEPAResult, held_out, make_result
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.search import Search

@@ -8,11 +8,11 @@ from typing import Any
 
 from nextprobe.core.model.messages import Picture
 from nextprobe.solvers.text.entry import Entry, Move
-from nextprobe.solvers.text.evaluator import Outcome
+from nextprobe.solvers.text.evaluation.evaluator import Outcome
+from nextprobe.solvers.text.evaluation.side_info import shrink
 from nextprobe.solvers.text.frontier import Frontier
 from nextprobe.solvers.text.identity import digest
 from nextprobe.solvers.text.interface import Candidate, SideInfo
-from nextprobe.solvers.text.side_info import shrink
 from nextprobe.solvers.text.task import Task
 
 Merit = tuple[float, float, float]

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
 from nextprobe.solvers.text import tuning
-from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.entry import Entry
-from nextprobe.solvers.text.gate import Gate
+from nextprobe.solvers.text.evaluation.budget import Budget
+from nextprobe.solvers.text.evaluation.gate import Gate
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.task import Mode
 

@@ -9,9 +9,9 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple, Self
 
 from nextprobe.core.errors import InputError
+from nextprobe.solvers.text.evaluation.side_info import Plain
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.run import TextRun
-from nextprobe.solvers.text.side_info import Plain
 from nextprobe.solvers.text.task import REFINER, WHOLE, Mode
 
 VERSION = 1

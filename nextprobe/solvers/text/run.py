@@ -14,21 +14,21 @@ from nextprobe.core.fingerprint import fingerprint
 from nextprobe.core.progress import progress_bar
 from nextprobe.core.text import sure_secrets
 from nextprobe.solvers.text import stoppers
-from nextprobe.solvers.text.briefs import DEFAULT_REFINER_PROMPT, Briefs
-from nextprobe.solvers.text.budget import Budget
-from nextprobe.solvers.text.capture import capturing
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, Verdict
-from nextprobe.solvers.text.evaluator import Caller, Outcome
+from nextprobe.solvers.text.evaluation.budget import Budget
+from nextprobe.solvers.text.evaluation.capture import capturing
+from nextprobe.solvers.text.evaluation.evaluator import Caller, Outcome
+from nextprobe.solvers.text.evaluation.gate import Gate
+from nextprobe.solvers.text.evaluation.waiting import Workers
 from nextprobe.solvers.text.events import Events
-from nextprobe.solvers.text.gate import Gate
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.pool import Pool
+from nextprobe.solvers.text.proposal.briefs import DEFAULT_REFINER_PROMPT, Briefs
 from nextprobe.solvers.text.racing import Racing
 from nextprobe.solvers.text.state import SearchState
 from nextprobe.solvers.text.store import Contents, Store
 from nextprobe.solvers.text.task import REFINER, Task
-from nextprobe.solvers.text.waiting import Workers
 
 
 class TextRun:

@@ -16,7 +16,7 @@ from nextprobe.solvers.text.ending import Ending
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, Verdict
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.planning import Planner
-from nextprobe.solvers.text.proposer import Proposer
+from nextprobe.solvers.text.proposal.proposer import Proposer
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.task import REFINER, Mode
 

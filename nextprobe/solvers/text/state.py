@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from statistics import fmean
 
-from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.entry import Entry
+from nextprobe.solvers.text.evaluation.budget import Budget
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.task import Mode

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nextprobe.core import journal
 from nextprobe.core.model.messages import Picture
 from nextprobe.solvers.text.entry import Attempt, Entry, Exchange
-from nextprobe.solvers.text.evaluator import Outcome
+from nextprobe.solvers.text.evaluation.evaluator import Outcome
 
 FORMAT = journal.Format(
     "NPTX",

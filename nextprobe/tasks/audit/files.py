@@ -7,11 +7,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from nextprobe.core.errors import InputError
-from nextprobe.tasks import copies
 from nextprobe.tasks.audit.findings import RUN_AGAIN, Check, Findings, counted
 from nextprobe.tasks.audit.history import NO_ROWS, History, UnreadableError
-from nextprobe.tasks.mending import DAMAGED
-from nextprobe.tasks.store import Store
+from nextprobe.tasks.storage import copies
+from nextprobe.tasks.storage.mending import DAMAGED
+from nextprobe.tasks.storage.store import Store
 
 RESTORE = f"{RUN_AGAIN}, which restores it from its copy"
 REDO = f"{RUN_AGAIN}, which sets it aside and runs its trials anew"

@@ -16,10 +16,10 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from nextprobe.core.errors import InputError
 from nextprobe.core.types import Array
 from nextprobe.tasks.audit.findings import Check, Findings
-from nextprobe.tasks.manifest import require_readable
-from nextprobe.tasks.planning import MOST_TRIALS
-from nextprobe.tasks.spool import Row
-from nextprobe.tasks.store import ATTEMPT, ATTEMPTS_KEY, FORMAT_KEY, HISTORY, TEXT_HISTORY
+from nextprobe.tasks.dispatch.planning import MOST_TRIALS
+from nextprobe.tasks.setup.manifest import require_readable
+from nextprobe.tasks.storage.spool import Row
+from nextprobe.tasks.storage.store import ATTEMPT, ATTEMPTS_KEY, FORMAT_KEY, HISTORY, TEXT_HISTORY
 
 Places = NDArray[np.intp]
 NO_ROWS: Places = np.empty(0, dtype=np.intp)

@@ -11,7 +11,7 @@ from nextprobe.evaluators.features import NOISE, Instance, observations, run_see
 from nextprobe.evaluators.problem import Library
 from nextprobe.tasks.audit.findings import Check, Findings
 from nextprobe.tasks.audit.history import History, Places, Record
-from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.setup.manifest import Manifest
 
 # Another machine's BLAS changes the last digits of a rotation, and so of a start.
 ROUNDING = 1e-12

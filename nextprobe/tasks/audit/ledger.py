@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nextprobe.tasks.audit.findings import RUN_AGAIN, Check, Findings, counted
 from nextprobe.tasks.audit.history import Record, trial_name
-from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.spool import COMPLETED, INTERRUPTED
-from nextprobe.tasks.store import Store
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.spool import COMPLETED, INTERRUPTED
+from nextprobe.tasks.storage.store import Store
 
 
 class Ledger:

@@ -9,9 +9,15 @@ from nextprobe.evaluators.features import STAGES, run_seed
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.evaluators.problem import Library
 from nextprobe.tasks.audit.findings import RUN_AGAIN, Check, Findings
-from nextprobe.tasks.manifest import COPY, FILE, Manifest, UnreadableManifestError, package_versions
-from nextprobe.tasks.planning import MOST_EVALUATIONS, MOST_TRIALS
-from nextprobe.tasks.store import Store
+from nextprobe.tasks.dispatch.planning import MOST_EVALUATIONS, MOST_TRIALS
+from nextprobe.tasks.setup.manifest import (
+    COPY,
+    FILE,
+    Manifest,
+    UnreadableManifestError,
+    package_versions,
+)
+from nextprobe.tasks.storage.store import Store
 
 RESTORE = f"{RUN_AGAIN}, which restores it from its copy"
 SWAP = f"Run the sweep again, which restores it from {COPY}"

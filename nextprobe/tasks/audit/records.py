@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nextprobe.tasks import spool
 from nextprobe.tasks.audit.findings import Check, Findings, counted
 from nextprobe.tasks.audit.history import NO_ROWS, History, Places, Record
-from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage import spool
 
 FAILURES = (spool.ERROR, spool.TIMEOUT, spool.CRASHED, spool.OUTAGE)
 STATUSES = (spool.COMPLETED, spool.INTERRUPTED, *FAILURES)

@@ -20,7 +20,7 @@ from nextprobe.tasks.audit.ledger import Ledger
 from nextprobe.tasks.audit.records import Records
 from nextprobe.tasks.audit.replay import replay_values
 from nextprobe.tasks.audit.tables import check_tables
-from nextprobe.tasks.manifest import Manifest
+from nextprobe.tasks.setup.manifest import Manifest
 
 Replay = int | Literal["all"] | None
 

@@ -17,8 +17,8 @@ from nextprobe.profiles.text_summary import TextSummary
 from nextprobe.tasks.audit.findings import Check, Findings, counted
 from nextprobe.tasks.audit.history import Key
 from nextprobe.tasks.audit.ledger import Ledger
-from nextprobe.tasks.manifest import Manifest
-from nextprobe.tasks.store import ATTEMPT, select
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.store import ATTEMPT, select
 
 REPORT = "Build the tables again with `nextprobe report` on this folder"
 SCORE_ROUNDING = 1e-9

@@ -30,7 +30,7 @@ from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.numeric.written.program import Program
 from nextprobe.tasks.controller_domain.examples import Case
-from nextprobe.tasks.gate import BudgetSpent
+from nextprobe.tasks.trials.gate import BudgetSpent
 
 DEFAULT, PEERS = "autopilot", ("newuoa", "bds")
 SHOWN_CALLS, SHOWN_FAULTS = 12, 3

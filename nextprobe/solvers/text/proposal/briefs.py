@@ -1,0 +1,193 @@
+"""What a proposer reads. Nothing here can reach a validation or test result: entries hold
+feedback for training examples alone, and scores are looked up only for those."""
+
+import difflib
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from nextprobe.core.errors import unknown
+from nextprobe.core.model.messages import Picture
+from nextprobe.core.text import clip, mask
+from nextprobe.core.wording import Phrases
+from nextprobe.solvers.text.config import ReflectionConfig
+from nextprobe.solvers.text.entry import Attempt, Entry, Move
+from nextprobe.solvers.text.evaluation.side_info import PICTURE_MARK, Plain, render, shrink
+from nextprobe.solvers.text.interface import SideInfo
+from nextprobe.solvers.text.pool import Pool
+from nextprobe.solvers.text.proposal.replies import fence_for
+from nextprobe.solvers.text.task import REFINER, WHOLE, Mode
+
+LONG_TEXT = 6000  # From here on, edits are asked for.
+MOST_SETBACKS, MOST_STEPS = 4, 3
+MOST_SHOWN_PICTURES = 8
+LONGEST_DIFFED = 3000  # Lines.
+SPECIFIC = "_specific_info"
+
+say = Phrases("text.toml")
+DEFAULT_REFINER_PROMPT = say("refiner_prompt")
+
+
+class Brief(NamedTuple):
+    """A prompt and its pictures."""
+
+    text: str
+    pictures: list[Picture]
+
+
+class Briefs:
+    """Examples, side information and earlier attempts together take at most `room` characters."""
+
+    def __init__(self, pool: Pool, reflection: ReflectionConfig, hidden: Sequence[str]) -> None:
+        self._pool, self._task, self._hidden = pool, pool.task, hidden
+        self._template = reflection.reflection_prompt_template
+        self._informs, self.room = reflection.side_information, reflection.max_feedback
+        names = list(self._task.seed or [WHOLE])
+        if isinstance(self._template, Mapping):
+            for name in self._template.keys() - {*names, REFINER}:
+                raise unknown("part in reflection_prompt_template:", name, names)
+
+    def brief(self, attempt: Attempt, part: str, *, by_tools: bool = False) -> Brief:
+        """For one part. A proposer that answers `by_tools` is told nothing about fences."""
+        task = self._task
+        goal = say("goal", objective=task.objective, background=task.background)
+        if attempt.move == Move.SEED:
+            samples = [] if task.mode == Mode.SINGLE else task.train[:3]
+            examples = [self._example(k, self.room // 3) for k in samples]
+            return self._done(say("seed", goal=goal, examples=examples, by_tools=by_tools))
+        parent = attempt.parents[0]
+        text, results = parent.parts[part], self._results(attempt, part)
+        template = self._template
+        template = template.get(part) if isinstance(template, Mapping) else template
+        if template and attempt.move == Move.REFLECT:
+            filled = {"<curr_param>": text, "<side_info>": results}
+            own = re.sub("|".join(filled), lambda mark: filled[mark[0]], template)
+            return self._done(f"{goal}\n\n{own}".strip())
+        others = {k: v for k, v in parent.parts.items() if k not in (part, REFINER)}
+        rivals = [e.parts[part] for e in (*attempt.parents[1:], *attempt.inspirations)]
+        facts = {
+            "goal": goal,
+            "mode": task.mode.name,
+            "move": attempt.move,
+            "advice": (attempt.draft or parent.parts).get(REFINER, ""),
+            "part": "" if task.is_text else part,
+            "text": _fenced(text),
+            "others": {k: _fenced(clip(v, self.room // len(others))) for k, v in others.items()},
+            "rivals": [
+                _fenced(clip(t, max(2 * len(text), LONG_TEXT))) for t in rivals if t != text
+            ],
+            "results": results,
+            "fence": fence_for(text),
+            "is_long": len(text) > LONG_TEXT,
+            "by_tools": by_tools,
+        }
+        return self._done(say("improve", **facts))
+
+    def for_refiner_prompt(self, prompt: str, refinements: Sequence[Attempt]) -> Brief:
+        """To rewrite the refiner's prompt, from the refinements that were made with it."""
+        record = [self._story(attempt, attempt.parts[0], self.room // 4) for attempt in refinements]
+        goal = say("goal", objective=self._task.objective, background=self._task.background)
+        text = say("coach", goal=goal, text=_fenced(prompt), record=record, fence=fence_for(prompt))
+        return self._done(text)
+
+    def feedback(self, entry: Entry, example: int, part: str) -> SideInfo:
+        """An evaluation's side information, less what is addressed to other parts."""
+        if not self._informs:
+            return {}
+        others = {name + SPECIFIC for name in entry.parts if name != part}
+        info = {k: v for k, v in entry.feedback[example].items() if k not in others}
+        if isinstance(own := info.get(part + SPECIFIC), dict):
+            del info[part + SPECIFIC]
+            return info | own
+        return info
+
+    def masked(self, text: str) -> str:
+        """A text without keys."""
+        return mask(text, self._hidden)
+
+    def _results(self, attempt: Attempt, part: str) -> str:
+        parent = attempt.parents[0]
+        earlier = [a for a in parent.setbacks[-4 * MOST_SETBACKS :] if part in a.parts]
+        earlier = earlier[-MOST_SETBACKS:] if attempt.remembers else []
+        line = self._line(parent, part) if attempt.remembers else []
+        room = (self.room * 2 // 3 if earlier else self.room) - sum(map(len, line))
+        each = room // max(len(attempt.examples), 1)
+        cases = []
+        for example in attempt.examples:
+            shown = "" if self._task.mode == Mode.SINGLE else self._example(example, each // 3)
+            info = _text(self.feedback(parent, example, part), each - len(shown))
+            cases.append({"example": shown, "score": _score(parent.scores[example]), "info": info})
+        stories = [self._story(a, part, self.room // 3 // len(earlier)) for a in earlier]
+        return say("results", cases=cases, stories=stories, line=line)
+
+    def _line(self, entry: Entry, part: str) -> list[str]:
+        """With one task, the latest versions before a text, oldest first, each as it differs from
+        the next. Among many examples their scores could not be compared."""
+        steps: list[str] = []
+        while self._task.mode == Mode.SINGLE and entry.parents and len(steps) < MOST_STEPS:
+            parent, (task,) = entry.parents[0], self._task.train
+            change = clip(_change(entry.parts[part], parent.parts[part]), self.room // 20)
+            if parent.parts[part] != entry.parts[part] and task in parent.scores:
+                steps.append(say("step", change=_fenced(change), score=_score(parent.scores[task])))
+            else:
+                steps.append("")
+            entry = parent
+        return [step for step in reversed(steps) if step]
+
+    def _story(self, attempt: Attempt, part: str, room: int) -> str:
+        """What an earlier attempt changed, and how that went."""
+        parent, child = attempt.parents[0], attempt.child
+        if child is None or child is parent:
+            return say("no_change", fault=attempt.fault)
+        pool, facts = self._pool, {"before": "", "after": "", "info": ""}
+        if known := [k for k in attempt.examples if k in child.feedback]:
+            worst = min(known, key=lambda k: pool.merit(child, [k]))
+            facts = {
+                "before": ", ".join(_score(parent.scores[k]) for k in known),
+                "after": ", ".join(_score(child.scores[k]) for k in known),
+                "info": _text(self.feedback(child, worst, part), room // 2),
+            }
+        change = clip(_change(parent.parts[part], child.parts[part]), room // 2)
+        return say("story", change=_fenced(change), **facts)
+
+    def _example(self, example: int, room: int) -> str:
+        plain = Plain(self._task.examples[example], self._hidden, room)
+        self._pool.pictures |= plain.pictures
+        return clip(render(plain.data), room)
+
+    def _done(self, text: str) -> Brief:
+        """Marks become the numbers of the pictures that go with the text."""
+        pictures: dict[str, Picture] = {}
+
+        def number(mark: re.Match[str]) -> str:
+            if mark[1] not in self._pool.pictures:
+                return mark[0]
+            if mark[1] not in pictures and len(pictures) >= MOST_SHOWN_PICTURES:
+                return "[image not shown]"
+            pictures[mark[1]] = self._pool.pictures[mark[1]]
+            return f"[image {list(pictures).index(mark[1]) + 1}]"
+
+        return Brief(self.masked(PICTURE_MARK.sub(number, text)), list(pictures.values()))
+
+
+def _text(info: dict[str, Any], room: int) -> str:
+    return clip(render(shrink(info, room)), room) if info else ""
+
+
+def _fenced(text: str) -> str:
+    fence = fence_for(text)
+    return f"{fence}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def _score(score: float) -> str:
+    return "failed" if math.isnan(score) else f"{score:.10g}"
+
+
+def _change(old: str, new: str) -> str:
+    """A diff, or the new text if that is shorter."""
+    before, after = old.splitlines(), new.splitlines()
+    if not 3 < len(before) + len(after) < LONGEST_DIFFED:
+        return new
+    diff = "\n".join(list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:])
+    return min(diff, new, key=len)

@@ -1,0 +1,137 @@
+"""A search that waits for its proposer, who is outside: one brief at a time is open."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from nextprobe.solvers.text.backends import Backend
+from nextprobe.solvers.text.ending import Reason
+from nextprobe.solvers.text.entry import Attempt, Move
+from nextprobe.solvers.text.optimize import conclude
+from nextprobe.solvers.text.proposal.briefs import Brief
+from nextprobe.solvers.text.proposal.edits import Unusable, replace_once
+from nextprobe.solvers.text.proposal.proposer import fit
+from nextprobe.solvers.text.proposal.replies import fence_for, read_reply
+from nextprobe.solvers.text.result import GEPAResult, make_result
+from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.search import Search
+from nextprobe.solvers.text.task import WHOLE
+
+OPEN = "open_brief"  # The journal's fact.
+PLAN = ("examples", "parts", "gated", "remembers")
+
+
+class Dialogue:
+    """`attempt` is the one whose brief is open. At the end, `summary` is what `sum_up` makes of
+    the result. The open brief is kept in the journal, so that it outlasts the process."""
+
+    def __init__(
+        self, run: TextRun, backend: Backend, sum_up: Callable[[GEPAResult], dict[str, Any]]
+    ) -> None:
+        self._run, self._search, self._sum_up = run, Search(run, backend, None), sum_up
+        self._seed, self._has_begun = self._search.known_seed(), False
+        self.attempt: Attempt | None = None
+        self.summary: dict[str, Any] | None = None
+        self._answered = len(run.attempts)
+        left = run.store.contents().facts.get(OPEN)
+        # Any attempt since then has answered it, whoever the proposer was.
+        self._left = left if left and left["answered"] == self._answered else None
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the proposer has a brief, perhaps from an earlier sitting."""
+        return bool(self.attempt or self._left)
+
+    def brief(self) -> Brief | None:
+        """The open brief, after whatever evaluations it takes to have one; None at the end."""
+        search = self._search
+        while not (self.attempt or self.summary):
+            if not self._begin():
+                self.attempt = search.planner.attempt(Move.SEED)
+                self.attempt.parts = [WHOLE]
+            elif self._left:
+                self.attempt, self._left = self._reopen(self._left), None
+            elif reason := search.ending.reason():
+                self._end(reason)
+            elif attempts := search.prepare(1):
+                [self.attempt] = attempts
+                self._keep_open(self.attempt)
+            else:
+                search.judge([])
+        if not self.attempt:
+            return None
+        return self._run.briefs.brief(self.attempt, self.attempt.parts[0], by_tools=True)
+
+    def propose(self, text: str | None, edits: Sequence[tuple[str, str]]) -> Attempt:
+        """Judge a whole text, or else edits of the brief's. After Unusable, nothing has changed."""
+        attempt, search = self.attempt, self._search
+        assert attempt
+        part = attempt.parts[0]
+        parts = attempt.parents[0].parts if attempt.parents else {part: ""}
+        old = parts[part]
+        if text is None:
+            text = _unix(old)
+            for number, (passage, new) in enumerate(edits, 1):
+                text = replace_once(text, _unix(passage), _unix(new), f"`old` of edit {number}")
+        # As a model's reply, the text gets its parent's line ends and the checks for gaps.
+        fence, text = fence_for(text), self._run.briefs.masked(text)
+        draft = fit(read_reply(f"{fence}\n{text}\n{fence}", old, part), old)
+        if draft == old:
+            raise Unusable("it is the same as the current text")
+        attempt.draft, self.attempt = parts | {part: draft}, None
+        search.receive(attempt)
+        self._answered += 1
+        search.ending.note_reply(attempt)
+        if attempt.move == Move.SEED:
+            self._seed = attempt.draft
+        else:
+            search.judge([attempt])
+        return attempt
+
+    def finish(self) -> None:
+        """End the run before its budget does, if it has a seed."""
+        if not self.summary and self._begin():
+            self._end(Reason("The proposer ended the run."))
+
+    def so_far(self) -> GEPAResult | None:
+        """The result of a run that has begun, and not ended."""
+        if self.summary or not self._has_begun:
+            return None
+        return make_result(self._run, False, "The proposer left.", None)
+
+    def _begin(self) -> bool:
+        if self._seed and not self._has_begun:
+            self._run.events.began(self._seed, self._run.config)
+            self._search.begin(self._seed)
+            self._has_begun = True
+        return self._has_begun
+
+    def _keep_open(self, attempt: Attempt) -> None:
+        racing = self._run.racing
+        left = {
+            "answered": self._answered,
+            "parent": attempt.parents[0].id,
+            "inspirations": [entry.id for entry in attempt.inspirations],
+            "plan": {name: getattr(attempt, name) for name in PLAN},
+            "racing": [racing.depth, racing.checked_at],
+        }
+        self._run.store.note({OPEN: left})
+
+    def _reopen(self, left: dict[str, Any]) -> Attempt:
+        entries, racing = self._run.pool.entries, self._run.racing
+        parent = entries[left["parent"]]
+        attempt = replace(self._search.planner.attempt(Move.REFLECT, parent), **left["plan"])
+        attempt.inspirations = tuple(entries[id] for id in left["inspirations"])
+        parent.shown.update(attempt.examples)
+        parent.turn += 1
+        racing.depth, racing.checked_at = left["racing"]
+        return attempt
+
+    def _end(self, reason: Reason) -> None:
+        self.attempt = self._left = None
+        self._run.store.note({OPEN: None})
+        self.summary = self._sum_up(conclude(self._run, reason))
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n")

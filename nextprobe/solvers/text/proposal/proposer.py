@@ -1,0 +1,147 @@
+"""From an attempt to a draft: the model is asked, and asked once more if its reply is of no use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.errors import Overflow
+from nextprobe.core.text import clip, one_line
+from nextprobe.solvers.text.config import GEPAConfig
+from nextprobe.solvers.text.entry import Attempt, Exchange, Move
+from nextprobe.solvers.text.evaluation.waiting import Workers
+from nextprobe.solvers.text.interface import Candidate
+from nextprobe.solvers.text.proposal.briefs import Brief, Briefs, say
+from nextprobe.solvers.text.proposal.edits import Unusable
+from nextprobe.solvers.text.proposal.mending import mend
+from nextprobe.solvers.text.proposal.models import Writer
+from nextprobe.solvers.text.proposal.replies import read_reply
+from nextprobe.solvers.text.task import LONGEST_CANDIDATE, REFINER
+
+LEAST_ROOM = 400
+LONGEST_QUOTE = 8000
+PUBLISHED_SCORES = "Scores (Higher is Better)"
+
+
+class Proposer:
+    """Threads may share it. It changes nothing but the attempt that it is given."""
+
+    def __init__(
+        self, config: GEPAConfig, briefs: Briefs, workers: Workers, needs_seed: bool
+    ) -> None:
+        reflection, refiner = config.reflection, config.refiner
+        self._briefs, self._workers = briefs, workers
+        self._custom = reflection.custom_candidate_proposer
+        self.writers: dict[str, Writer] = {}
+        own_refiner = refiner.refiner_lm if refiner else None
+        if not self._custom or needs_seed or (refiner and own_refiner is None):
+            options = reflection.reflection_lm_kwargs
+            self.writers["main"] = Writer(
+                reflection.reflection_lm, "reflection_lm", options, workers
+            )
+        if own_refiner is not None:
+            self.writers["refiner"] = Writer(own_refiner, "refiner_lm", None, workers)
+        for writer in self.writers.values():
+            # A function may well cost nothing, while evaluations do.
+            if config.engine.max_cost is not None and writer.model:
+                writer.require_prices("max_cost")
+            if config.engine.max_reflection_cost is not None:
+                writer.require_prices("max_reflection_cost")
+        if config.engine.max_reflection_cost is not None and not self.writers:
+            raise InputError("max_reflection_cost cannot see a custom_candidate_proposer's cost.")
+
+    def write(self, attempt: Attempt, lessons: Sequence[Attempt] = ()) -> None:
+        """Give the attempt its draft, or its fault. With `lessons`, which are earlier refinements,
+        the refiner's prompt is rewritten first."""
+        try:
+            old = attempt.parents[0].parts if attempt.parents else dict.fromkeys(attempt.parts, "")
+            # A draft that is there already holds what was merged without a model.
+            attempt.draft = dict(attempt.draft or old)
+            if lessons:
+                self._coach(attempt, attempt.draft, lessons)
+            if self._custom and attempt.move == Move.REFLECT:
+                attempt.draft |= self._by_function(self._custom, attempt)
+                return
+            refines = attempt.move == Move.REFINE and "refiner" in self.writers
+            for part in attempt.parts:
+                brief = partial(self._briefs.brief, attempt, part)
+                writer = self.writers["refiner" if refines else "main"]
+                attempt.draft[part] = self._rewrite(attempt, writer, brief, part, old[part])
+        except Unusable as fault:
+            attempt.draft, attempt.fault = None, self._briefs.masked(str(fault))
+        except Exception as error:
+            attempt.draft, attempt.fault, attempt.error = None, one_line(error), error
+
+    def close(self) -> None:
+        """Close the models' connections."""
+        for writer in self.writers.values():
+            writer.close()
+
+    def _coach(self, attempt: Attempt, draft: Candidate, lessons: Sequence[Attempt]) -> None:
+        writer, old = self.writers.get("main") or self.writers["refiner"], draft[REFINER]
+        brief = partial(self._briefs.for_refiner_prompt, old, lessons)
+        try:
+            draft[REFINER] = self._rewrite(attempt, writer, brief, REFINER, old)
+        except Unusable:
+            return
+
+    def _rewrite(
+        self, attempt: Attempt, writer: Writer, brief: Callable[[], Brief], part: str, old: str
+    ) -> str:
+        fault, quote = "", ""
+        while True:
+            text, pictures = brief()
+            if fault:
+                text = say("again", brief=text, reply=quote, fault=fault)
+            try:
+                prompt, reply = writer.ask(text, pictures)
+            except Overflow:
+                if self._briefs.room < LEAST_ROOM:
+                    raise
+                self._briefs.room //= 2
+                continue
+            reply = replace(reply, text=self._briefs.masked(reply.text))
+            attempt.exchanges.append(Exchange(part, prompt, reply))
+            try:
+                if reply.cut_off:
+                    raise Unusable("it was cut off at the limit on its length; be briefer")
+                return fit(read_reply(_within_limit(reply.text, 4), old, part), old)
+            except Unusable as unusable:
+                if fault:
+                    raise
+                fault, quote = (
+                    str(unusable),
+                    clip(reply.text, min(LONGEST_QUOTE, self._briefs.room)),
+                )
+
+    def _by_function(self, function: Callable[..., Any], attempt: Attempt) -> Candidate:
+        old, dataset = attempt.parents[0].parts, reflective_dataset(self._briefs, attempt)
+        new = self._workers.call(partial(function, dict(old), dataset, list(attempt.parts)))
+        if not isinstance(new, Mapping) or not all(
+            name in old and isinstance(text, str) for name, text in new.items()
+        ):
+            raise TypeError(f"custom_candidate_proposer must return a dict of texts for {[*old]}")
+        return {name: _within_limit(self._briefs.masked(t)) for name, t in new.items()}
+
+
+def fit(new: str, old: str) -> str:
+    """A text that may be evaluated in place of `old`. Raises Unusable."""
+    return mend(_within_limit(new), old)
+
+
+def reflective_dataset(briefs: Briefs, attempt: Attempt) -> dict[str, list[dict[str, Any]]]:
+    """The parent's side information for each part, in the form that gepa publishes."""
+    return {
+        part: [
+            {PUBLISHED_SCORES if key == "scores" else key: value for key, value in info.items()}
+            for info in (briefs.feedback(attempt.parents[0], k, part) for k in attempt.examples)
+        ]
+        for part in attempt.parts
+    }
+
+
+def _within_limit(text: str, times: int = 1) -> str:
+    if len(text) > times * LONGEST_CANDIDATE:
+        raise Unusable(f"it has over {LONGEST_CANDIDATE:,} characters")
+    return text

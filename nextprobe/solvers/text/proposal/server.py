@@ -1,0 +1,173 @@
+"""A text run's tools over the Model Context Protocol."""
+
+import base64
+import math
+import sys
+import threading
+
+from mcp import types
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from nextprobe.core.errors import EvaluatorFault, InputError, unknown
+from nextprobe.core.model.messages import Picture, ToolSpec
+from nextprobe.core.text import tidy
+from nextprobe.core.tool_server import DeskServer, described
+from nextprobe.core.wording import Phrases
+from nextprobe.solvers.text.entry import Attempt, Entry, Move
+from nextprobe.solvers.text.proposal.dialogue import Dialogue
+from nextprobe.solvers.text.proposal.edits import Unusable
+from nextprobe.solvers.text.proposal.replies import fence_for
+from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.task import Mode
+
+TASK, PROPOSE, STATUS, FINISH = TOOLS = "task", "propose", "status", "finish"
+FULL_MARKS = (1, 100)
+
+say = Phrases("text_tools.toml")
+
+
+class Edit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    old: str
+    new: str
+
+
+class Proposal(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    text: str | None = None
+    edits: list[Edit] | None = None
+
+
+class TextServer(DeskServer):
+    """After a `fault` of the evaluator's, every call is refused, and the owner should raise it."""
+
+    def __init__(self, dialogue: Dialogue, run: TextRun, file_name: str) -> None:
+        self._dialogue, self._run, self._file_name = dialogue, run, file_name
+        self._is_blind = run.task.mode == Mode.GENERAL
+        self.fault: Exception | None = None
+        tools = [described(_specification(name), reads=name == STATUS) for name in TOOLS]
+        super().__init__("nextprobe", say("welcome", file=file_name), tools)
+
+    def progress(self) -> tuple[int, int | None]:
+        return self._run.budget.spent, self._run.budget.limit
+
+    def answer(
+        self, call: types.CallToolRequestParams, abandoned: threading.Event
+    ) -> types.CallToolResult:
+        try:
+            if not self.fault:
+                return self._carry_out(call)
+        except (EvaluatorFault, InputError) as error:
+            self.fault = error
+            print(tidy(str(error)), file=sys.stderr)
+        # The cause may quote a validation example.
+        return _refusal(say("fault", cause="" if self._is_blind else tidy(str(self.fault))))
+
+    def _carry_out(self, call: types.CallToolRequestParams) -> types.CallToolResult:
+        dialogue = self._dialogue
+        if call.name == TASK:
+            facts = {"file": self._file_name, "mode": self._run.task.mode.name}
+            return self._with_brief(say("task", **facts))
+        if call.name == PROPOSE:
+            return self._propose(call)
+        if call.name not in TOOLS:
+            return _refusal(str(unknown("tool", call.name, TOOLS)))
+        if call.name == FINISH:
+            dialogue.finish()
+        return types.CallToolResult(content=[types.TextContent(text=self._status())])
+
+    def _propose(self, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            given = Proposal.model_validate(call.arguments or {})
+        except ValidationError:
+            given = Proposal()
+        if bool(given.text) == bool(given.edits):
+            return _refusal(say("bad_arguments"))
+        # A whole text needs no brief, but edits mean nothing apart from the text of theirs.
+        if not ((given.text or self._dialogue.is_waiting) and self._dialogue.brief()):
+            return self._with_brief(say("no_brief", ended=self._dialogue.summary), refused=True)
+        edits = [(edit.old, edit.new) for edit in given.edits or ()]
+        try:
+            attempt = self._dialogue.propose(given.text or None, edits)
+        except Unusable as fault:
+            return _refusal(say("unusable", fault=self._run.briefs.masked(str(fault))))
+        return self._with_brief(self._verdict(attempt))
+
+    def _verdict(self, attempt: Attempt) -> str:
+        """From the minibatch alone, whose examples are all for training."""
+        if attempt.move == Move.SEED or not attempt.child:
+            return say("seed_taken")
+        known = [k for k in attempt.examples if k in attempt.child.scores]
+        before, after = (_scores(entry, known) for entry in (attempt.parents[0], attempt.child))
+        return say("verdict", verdict=attempt.verdict.value, before=before, after=after)
+
+    def _with_brief(self, opening: str, *, refused: bool = False) -> types.CallToolResult:
+        texts, pictures = [opening], []
+        if brief := self._dialogue.brief():
+            spent, budget = self.progress()
+            texts += [brief.text, say("next", spent=spent, budget=budget, at_top=self._is_at_top())]
+            pictures = brief.pictures
+        else:
+            texts.append(self._status())
+        content = [types.TextContent(text="\n\n".join(texts)), *map(_shown, pictures)]
+        return types.CallToolResult(content=content, is_error=refused)
+
+    def _is_at_top(self) -> bool:
+        """Whether all of the open brief's results have the highest score of the training examples,
+        and that looks like a ceiling. A record that stands alone, and a floor, do not."""
+        attempt = self._dialogue.attempt
+        if not (attempt and attempt.parents and attempt.examples):
+            return False
+        every = (entry.scores[k] for entry in self._run.pool.entries for k in entry.feedback)
+        scores = [score for score in every if not math.isnan(score)]
+        top = max(scores, default=math.nan)
+        if any(attempt.parents[0].scores[k] != top for k in attempt.examples):
+            return False
+        return top in FULL_MARKS or (min(scores) < top and scores.count(top) > 1)
+
+    def _status(self) -> str:
+        run, summary = self._run, self._dialogue.summary
+        spent, budget = self.progress()
+        if not run.has_champion:
+            return say("not_begun", spent=spent, budget=budget)
+        best, seed = run.pool.champion, run.pool.kept[0]
+        scores = None
+        if summary or not self._is_blind:
+            scores = [_mean(run, entry) for entry in (seed, best)]
+        shown = best if summary else run.pool.leader
+        text = "\n\n".join(shown.parts.values()).rstrip("\r\n")
+        facts = {"spent": spent, "budget": budget, "summary": summary, "scores": scores}
+        facts |= {"is_leader": shown is not best, "best_is_seed": best is seed}
+        return say("status", text=text, fence=fence_for(text), **facts)
+
+
+def _specification(name: str) -> ToolSpec:
+    def string(key: str) -> dict[str, str]:
+        return {"type": "string", "description": say(f"{key}_argument")}
+
+    pair = {"old": string("old"), "new": string("new")}
+    edit = {"type": "object", "properties": pair, "required": list(pair)}
+    edits = {"type": "array", "items": edit, "description": say("edits_argument")}
+    properties = {"text": string("text"), "edits": edits} if name == PROPOSE else {}
+    return ToolSpec(name, say(f"{name}_tool"), {"type": "object", "properties": properties})
+
+
+def _scores(entry: Entry, examples: list[int]) -> str:
+    scores = [entry.scores[k] for k in examples]
+    return ", ".join("failed" if math.isnan(score) else f"{score:.10g}" for score in scores)
+
+
+def _mean(run: TextRun, entry: Entry) -> str:
+    has_failed = all(math.isnan(entry.scores[k]) for k in run.task.val)
+    return "failed" if has_failed else f"{run.pool.score(entry):.10g}"
+
+
+def _shown(picture: Picture) -> types.ContentBlock:
+    if not picture.media_type:
+        return types.TextContent(text=picture.url)
+    data = base64.b64encode(picture.content).decode()
+    return types.ImageContent(data=data, mime_type=picture.media_type)
+
+
+def _refusal(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)

@@ -1,0 +1,1 @@
+"""Which trials a sweep has, which are due, and handing them to workers."""

@@ -1,0 +1,156 @@
+"""Long-lived worker processes that can be killed one at a time.
+
+A thread cannot stop a call that is stuck in C, and in a process pool one death fails every task.
+"""
+
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
+from pathlib import Path
+
+from nextprobe.core.process import Child
+from nextprobe.tasks.setup.manifest import Trial
+from nextprobe.tasks.storage.spool import CRASHED, TIMEOUT, Spool
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+START_SECONDS = 300
+CHECK_SECONDS = 0.25
+
+
+class PoolClosedError(RuntimeError):
+    """The sweep is being stopped."""
+
+
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Worker:
+    """The parent's handle on one worker process."""
+
+    def __init__(self) -> None:
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self.child = Child(
+                "nextprobe.tasks.trials.worker:serve",
+                str(theirs.fileno()),
+                environment=ONE_THREAD,
+                inherit=[theirs.fileno()],
+            )
+        self._ready = False
+
+    def start_up(self) -> bool:
+        """Wait until it has done its imports, which count against no trial's time."""
+        self._ready = self._ready or self._answers(START_SECONDS, lambda: True)
+        return self._ready and self.child.ending() is None
+
+    def run(
+        self, folder: Path, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool]
+    ) -> bool:
+        """Whether it got through the trial, alive and in time."""
+        with suppress(ConnectionError):
+            self._pipe.send((folder, trial, spool))
+        return self._answers(seconds, is_wanted)
+
+    def _answers(self, seconds: float, is_wanted: Callable[[], bool]) -> bool:
+        deadline = time.monotonic() + seconds
+        # A process forked by a solver can keep the pipe open, so its silence proves nothing.
+        while (left := deadline - time.monotonic()) > 0 and self.child.ending() is None:
+            if not is_wanted():
+                self.child.kill()
+                raise PoolClosedError
+            if self._pipe.poll(min(left, CHECK_SECONDS)):
+                try:
+                    answer = self._pipe.recv()
+                except (EOFError, ConnectionError):
+                    break
+                if isinstance(answer, OSError):
+                    raise answer
+                return True
+        return False
+
+
+class Pool:
+    """Lends a worker to each thread that has a trial, and replaces those that are lost."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._idle: list[Worker] = []
+        self._all: set[Worker] = set()
+        self._closed = False
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def running(self, size: int) -> Iterator[None]:
+        """Start workers ahead of need, without waiting for them. Leaving kills them all."""
+        with self._lock:
+            self._closed = False
+            self._idle += [self._spawn() for _ in range(size - len(self._all))]
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._closed = True
+                for worker in self._all:
+                    worker.child.kill()
+                self._idle, self._all = [], set()
+
+    def run(
+        self,
+        trial: Trial,
+        spool: Path,
+        seconds: float,
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """Run a trial; if it hangs or dies, write that as its ending."""
+        worker = self._borrow()
+        began = time.monotonic()
+        if worker.run(self._folder, trial, spool, seconds, is_wanted):
+            with self._lock:
+                if worker in self._all:
+                    self._idle.append(worker)
+            return
+        wall = time.monotonic() - began
+        self._discard(worker)
+        status, error = TIMEOUT, f"Stopped at the time_limit of {seconds:g} s"
+        if wall < seconds:
+            status, error = CRASHED, f"The worker process ended with {worker.child.ending()}"
+        with Spool(spool) as record:
+            record.write("end", status=status, error=error, wall_seconds=wall)
+
+    def _spawn(self) -> Worker:
+        if self._closed:
+            raise PoolClosedError
+        self._all.add(worker := Worker())
+        return worker
+
+    def _borrow(self) -> Worker:
+        while True:
+            with self._lock:
+                fresh = not self._idle
+                worker = self._spawn() if fresh else self._idle.pop()
+            if worker.start_up():
+                return worker
+            self._discard(worker)
+            if fresh:
+                raise ChildProcessError(f"A worker failed to start: {worker.child.ending()}.")
+
+    def _discard(self, worker: Worker) -> None:
+        with self._lock:
+            worker.child.kill()
+            self._all.discard(worker)
+            if self._closed:
+                raise PoolClosedError
+
+
+@functools.cache
+def pool_for(folder: Path) -> Pool:
+    """This process's workers for a sweep. Tasks look them up, to keep their arguments plain."""
+    return Pool(folder)

@@ -1,0 +1,127 @@
+"""Which trials are still to run, in what order, and which of them share a task."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from nextprobe.core.errors import RunFailed
+from nextprobe.core.types import Array
+from nextprobe.tasks.dispatch.durations import Durations
+from nextprobe.tasks.dispatch.recovery import Attempts
+from nextprobe.tasks.setup.manifest import Manifest, Trial
+from nextprobe.tasks.storage.spool import INTERRUPTED, OUTAGE, Row, trial_of
+
+# A Prefect task costs tens of milliseconds, and on Dask hundreds, so it should hold some seconds.
+TASK_SECONDS, DASK_TASK_SECONDS = 3.0, 10.0
+MOST_TRIALS_A_TASK = 500
+MOST_WORKERS_LOST = 5  # By one trial in one run.
+
+Job = tuple[Trial, int]
+"""A trial and the number of its next attempt."""
+
+
+class Schedule:
+    """Hands out the unfinished trials in batches, the longest first, so that workers end together.
+
+    To know which those are, it begins with one trial of each arm and of each problem.
+
+    An agent's trial has a task to itself, and one model call under way at a time. So a limit on
+    these trials is one on calls, whatever the harness, and no trial's time goes in queueing.
+    """
+
+    def __init__(self, manifest: Manifest, summaries: list[Row]) -> None:
+        sweep, budgets = manifest.settings, manifest.budgets()
+        self.task_seconds = DASK_TASK_SECONDS if sweep.dask else TASK_SECONDS
+        self._arms, self._problems = [arm.name for arm in sweep.arms], list(budgets)
+        self._columns = {problem: place for place, problem in enumerate(budgets)}
+        self._is_agent = np.array([bool(arm.model) for arm in sweep.arms])
+        self._free_calls, self._fixed_size = sweep.model_concurrency, sweep.trials_per_task
+        self._attempts = Attempts(sweep.retries, summaries)
+        self._durations = Durations(self._arms, budgets)
+        for summary in summaries:
+            if summary["status"] != INTERRUPTED and summary["problem"] in budgets:
+                self._durations.learn(summary)
+        self._tried_arms, self._tried_problems = self._durations.timed()
+        self._queues: dict[tuple[int, int], deque[Trial]] = defaultdict(deque)
+        self._left = np.zeros((len(self._arms), len(budgets)), dtype=int)
+        self._lost: Counter[Trial] = Counter()
+        for trial in filter(self._attempts.is_due, manifest.trials()):
+            self._queue(trial)
+
+    def __len__(self) -> int:
+        return int(self._left.sum())
+
+    def waiting(self) -> list[Trial]:
+        """The trials not yet handed out."""
+        return [trial for queue in self._queues.values() for trial in queue]
+
+    def next_batch(self, workers: int) -> list[Job]:
+        """The next task's trials; none if all must wait for a model call to be free."""
+        seconds, (timed_arms, _) = self._durations.seconds(), self._durations.timed()
+        # Batches shrink towards the end, so that the workers finish together.
+        work = float((seconds * self._left)[~self._is_agent].sum())
+        room = min(self.task_seconds, max(work / (2 * workers), self.task_seconds / 10))
+        trials: list[Trial] = []
+        for arm, problem in self._in_order(seconds):
+            is_alone = self._is_agent[arm] or not (timed_arms[arm] or self._fixed_size)
+            if is_alone and trials:
+                break
+            trials.append(self._queues[arm, problem].popleft())
+            self._left[arm, problem] -= 1
+            self._tried_arms[arm] = self._tried_problems[problem] = True
+            self._free_calls -= int(self._is_agent[arm])
+            room -= seconds[arm, problem]
+            is_full = len(trials) == (self._fixed_size or MOST_TRIALS_A_TASK)
+            if is_alone or is_full or (room <= 0 and not self._fixed_size):
+                break
+        return [(trial, self._attempts.next_number(trial)) for trial in trials]
+
+    def learn(self, jobs: list[Job], summaries: list[Row]) -> list[Row]:
+        """Take note of a task's outcome, and give the attempts that settle their trials. The
+        others wait again: not begun, cut off by the loss of a worker, or to be retried."""
+        ended = {trial_of(summary): summary for summary in summaries}
+        settled = []
+        for trial, _ in jobs:
+            self._free_calls += int(self._is_agent[self._arms.index(trial.arm)])
+            if summary := ended.get(trial):
+                self._note(trial, summary)
+            # After an outage, the next run of the sweep is soon enough.
+            if summary and (summary["status"] == OUTAGE or not self._attempts.is_due(trial)):
+                settled.append(summary)
+            else:
+                self._queue(trial)
+        return settled
+
+    def _note(self, trial: Trial, summary: Row) -> None:
+        self._attempts.add(summary)
+        if summary["status"] != INTERRUPTED:
+            self._durations.learn(summary)
+            return
+        self._lost[trial] += 1
+        if self._lost[trial] == MOST_WORKERS_LOST:
+            raise RunFailed(
+                f"{MOST_WORKERS_LOST} workers were lost while running {trial.arm} on "
+                f"{trial.problem}. Check their logs and memory, and run the sweep again."
+            )
+
+    def _queue(self, trial: Trial) -> None:
+        place = self._arms.index(trial.arm), self._columns[trial.problem]
+        self._queues[place].append(trial)
+        self._left[place] += 1
+
+    def _in_order(self, seconds: Array) -> Iterator[tuple[int, int]]:
+        """The arm and problem of each trial to come. The caller takes each before it asks again."""
+        longest = np.argsort(-seconds, axis=None, kind="stable")
+        arms, problems = np.unravel_index(longest[self._left.flat[longest] > 0], seconds.shape)
+        is_agent = self._is_agent[arms]
+        if self._free_calls and is_agent.any():
+            yield arms[is_agent][0], problems[is_agent][0]
+        arms, problems = arms[~is_agent], problems[~is_agent]
+        for tried, places in ((self._tried_arms, arms), (self._tried_problems, problems)):
+            for k in np.flatnonzero(~tried[places]):
+                if not tried[places[k]] and self._left[arms[k], problems[k]]:
+                    yield arms[k], problems[k]
+        for place in zip(arms, problems, strict=True):
+            while self._left[place]:
+                yield place

@@ -1,0 +1,1 @@
+"""Single runs, as the commands minimize, optimize and mcp start them."""

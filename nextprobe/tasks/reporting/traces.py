@@ -1,0 +1,151 @@
+"""Agents' transcripts as MLflow traces: one for each trial, with a span for each turn and call."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.entities import SpanType
+from mlflow.tracing.constant import SpanAttributeKey, TokenUsageKey
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.messages import Reply
+from nextprobe.solvers.numeric.agent.record import Kind, Step
+from nextprobe.solvers.numeric.store import read_run
+from nextprobe.tasks.storage.spool import COMPLETED, Row
+
+SWEEP_TAG, RUN_TAG = "nextprobe.sweep", "nextprobe.run"
+MOST_LINKS = 100  # MLflow's limit for one request.
+MOST_QUEUED = 50  # MLflow drops the traces that its queue has no room for.
+
+
+def log_traces(
+    client: MlflowClient, experiment: str, sweep: str, folder: Path, trials: pd.DataFrame
+) -> dict[str, list[str]]:
+    """Log the trials that MLflow does not hold yet, and give the ids of each arm's traces."""
+    rows = trials[trials["run"] != ""].to_dict("records")
+    if not rows:
+        return {}
+    held, logged = _held(client, experiment, sweep), set()
+    with _tracing_to(client):
+        for row in rows:
+            if row["run"] not in held and _log(experiment, sweep, folder, row):
+                logged.add(row["run"])
+                if len(logged) % MOST_QUEUED == 0:
+                    mlflow.flush_trace_async_logging()
+    held = _held(client, experiment, sweep)
+    if lost := logged - held.keys():  # MLflow only warns of this.
+        raise OSError(f"MLflow did not take {len(lost)} of {len(logged)} traces")
+    ids: dict[str, list[str]] = {}
+    for row in rows:
+        if row["run"] in held:
+            ids.setdefault(row["arm"], []).append(held[row["run"]])
+    return ids
+
+
+def link(client: MlflowClient, traces: list[str], run: str) -> None:
+    """Show the traces in a run's page."""
+    for first in range(0, len(traces), MOST_LINKS):
+        client.link_traces_to_run(traces[first : first + MOST_LINKS], run)
+
+
+@contextmanager
+def _tracing_to(client: MlflowClient) -> Iterator[None]:
+    """Spans go to the process's own tracking address, whichever client starts them."""
+    is_set = mlflow.is_tracking_uri_set()  # type: ignore[no-untyped-call]
+    before = mlflow.get_tracking_uri() if is_set else None
+    mlflow.set_tracking_uri(client.tracking_uri)
+    try:
+        yield
+    finally:
+        mlflow.flush_trace_async_logging()
+        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
+
+
+def _held(client: MlflowClient, experiment: str, sweep: str) -> dict[str, str]:
+    held: dict[str, str] = {}
+    token = None
+    while True:
+        page = client.search_traces(
+            locations=[experiment],
+            filter_string=f"tags.`{SWEEP_TAG}` = '{sweep}'",
+            max_results=500,
+            page_token=token,
+            include_spans=False,
+        )
+        held |= {trace.info.tags[RUN_TAG]: trace.info.trace_id for trace in page}
+        if not (token := page.token):
+            return held
+
+
+def _log(experiment: str, sweep: str, folder: Path, row: Row) -> bool:
+    """Whether the trial has a transcript. One that failed at once may have none."""
+    try:
+        run = read_run(folder / row["run"])
+    except InputError:
+        return False
+    # In the order of the record, since a replayed reply keeps the time of its first run.
+    events = [
+        *((number, 0, _turn(reply)) for number, reply in enumerate(run.replies, 1)),
+        *((step.reply, step.number, _call(step)) for step in run.steps),
+    ]
+    spans = [span for *_, span in sorted(events, key=lambda event: event[:2])]
+    if not spans:
+        return False
+    trial = {key: str(row[key]) for key in ("arm", "problem", "repetition")}
+    root = mlflow.start_span_no_context(
+        "{arm} on {problem} #{repetition}".format(**trial),
+        SpanType.AGENT,
+        inputs=json.loads(run.facts.get("agent", "{}")),
+        tags={SWEEP_TAG: sweep, RUN_TAG: row["run"], **trial},
+        experiment_id=experiment,
+        start_time_ns=min(start["start_time_ns"] for start, _ in spans),
+    )
+    for start, end in spans:
+        mlflow.start_span_no_context(parent_span=root, **start).end(**end)
+    root.end(
+        {key: str(row[key]) for key in ("status", "evaluations", "best", "agent_stop")},
+        status="OK" if row["status"] == COMPLETED else "ERROR",
+        end_time_ns=max(end["end_time_ns"] for _, end in spans),
+    )
+    return True
+
+
+def _turn(reply: Reply) -> tuple[dict[str, Any], dict[str, Any]]:
+    usage = reply.usage
+    tokens = {
+        TokenUsageKey.INPUT_TOKENS: usage.input_tokens,
+        TokenUsageKey.OUTPUT_TOKENS: usage.output_tokens,
+        TokenUsageKey.TOTAL_TOKENS: usage.input_tokens + usage.output_tokens,
+    }
+    said = {"text": reply.text, "calls": [call._asdict() for call in reply.calls]}
+    return (
+        {
+            "name": reply.model or "model",
+            "span_type": SpanType.LLM,
+            "attributes": {SpanAttributeKey.CHAT_USAGE: tokens},
+            "start_time_ns": int(1e9 * reply.began),
+        },
+        {"outputs": said | reply.handback, "end_time_ns": int(1e9 * reply.ended)},
+    )
+
+
+def _call(step: Step) -> tuple[dict[str, Any], dict[str, Any]]:
+    return (
+        {
+            "name": step.tool if step.kind == Kind.CALL else step.kind,
+            "span_type": SpanType.TOOL,
+            "inputs": {"tool": step.tool, "arguments": step.arguments},
+            "attributes": {"evaluations": step.after - step.before},
+            "start_time_ns": int(1e9 * step.began),
+        },
+        {
+            "outputs": step.result,
+            "status": "ERROR" if step.kind in (Kind.FAULT, Kind.STOP) else "OK",
+            "end_time_ns": int(1e9 * (step.ended or step.began)),
+        },
+    )

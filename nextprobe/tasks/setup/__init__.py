@@ -1,0 +1,1 @@
+"""What a sweep is: its file's keys, and its manifest."""

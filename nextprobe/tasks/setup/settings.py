@@ -1,0 +1,289 @@
+"""The sweep file: its keys, and reading it or a preset."""
+
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
+
+from nextprobe.core.errors import InputError, unknown
+from nextprobe.core.text import choose, fold
+from nextprobe.core.toml import Table, parse_toml, read_small_file
+from nextprobe.solvers.numeric.written import text
+from nextprobe.tasks.setup.agent_keys import TRANSPORT, AgentKeys
+from nextprobe.tasks.setup.text_keys import NUMERIC_KEYS, DomainModel, TextKeys, complete_domain
+
+PRESETS = resources.files("nextprobe.data") / "presets"
+MOST_ARMS = 50
+TEXT_SECONDS = 86_400.0
+AGENT, WRITTEN = "agent", "controller"
+BUILT_IN_HARNESS = "builtin"
+HARNESSES = (BUILT_IN_HARNESS, "codex", "claude_code")
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise InputError("A name must be one line of printable characters.")
+    return name
+
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    AfterValidator(_printable),
+]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Times = Annotated[int, Field(strict=True, ge=0, le=100)]
+
+
+class SweepTable(Table):
+    """A table of the sweep file."""
+
+    @classmethod
+    def places(cls) -> dict[type[Table], str]:
+        return {
+            Sweep: "at the top of the file, above every [table]",
+            Problems: "under [problems]",
+            Arm: "under [[arms]]",
+            DomainKeys: "under [[domains]]",
+        }
+
+
+class Problems(SweepTable):
+    """Which problems are run, under which features and budget."""
+
+    library: Name = "s2mpj"
+    names: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
+    type: Name | None = None
+    min_dim: Count | None = None
+    max_dim: Count | None = None
+    budget_factor: Count = 50
+    features: tuple[Name, ...] = ()
+
+
+class Retries(Table):
+    """How often a trial is tried again after each kind of failure. One number stands for all."""
+
+    crashed: Times = 1
+    timeout: Times = 0
+    error: Times = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _all_alike(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | cls) else dict.fromkeys(cls.model_fields, given)
+
+
+class DomainKeys(SweepTable):
+    """A text domain under a name of its own; either stands for the other when left out."""
+
+    name: Name
+    domain: Name
+    options: dict[str, Any] = Field(default_factory=dict)
+    model: DomainModel | None = None
+    budget: Count | None = None
+    checkpoints: Annotated[int, Field(strict=True, ge=1, le=20)] = 4
+    workers: Annotated[int, Field(strict=True, ge=1, le=1024)] = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        return complete_domain(given)
+
+
+class Arm(SweepTable, AgentKeys, TextKeys):
+    """A solver under a name of its own; either stands for the other when left out. An arm with a
+    model is an agent. A `controller` is a winner of that domain, as its file or its text."""
+
+    name: Name
+    solver: Name
+    harness: Name | None = None
+    controller: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"name": given}
+        if not isinstance(given, dict):
+            return given
+        keys = {fold(key): value for key, value in given.items() if value is not None}
+        usual = dict.fromkeys(("name", "solver"), keys.get("name", keys.get("solver")))
+        if "model" in keys:
+            usual = {"name": keys["model"], "solver": AGENT, "harness": BUILT_IN_HARNESS}
+        if isinstance(written := keys.get("controller"), str):
+            usual["solver"] = AGENT if "model" in keys else WRITTEN
+            usual["name"] = Path(written).stem if text.is_file(written) else WRITTEN
+        return given | {k: v for k, v in usual.items() if k not in keys and v is not None}
+
+    @field_validator("harness")
+    @classmethod
+    def _known(cls, harness: str | None) -> str | None:
+        return harness and choose("harness", harness, HARNESSES)
+
+    @model_validator(mode="after")
+    def _agent_or_not(self) -> Self:
+        own = [key for key in self.given() if key not in ("name", "solver", "controller")]
+        if self.model is None and (own or fold(self.solver) == AGENT):
+            subject = f"The key {own[0]!r} is for an agent, which" if own else "An agent"
+            raise InputError(f'{subject} needs a model; add model = "...".')
+        if self.model is not None and fold(self.solver) != AGENT:
+            raise InputError(f"Only the solver 'agent' takes a model, not {self.solver!r}.")
+        return self
+
+    @model_validator(mode="after")
+    def _one_controller(self) -> Self:
+        if self.controller is None:
+            return self
+        if not (text.is_file(self.controller) or text.kind_of(self.controller)):
+            raise InputError("controller takes a file or a text. For a name, write solver instead.")
+        if fold(self.solver) not in (AGENT, WRITTEN):
+            raise InputError("An arm has a solver or a controller; drop one.")
+        if self.prompt is not None:
+            raise InputError("An agent has a prompt or a controller; drop one.")
+        return self
+
+    def with_text(self, folders: Sequence[str]) -> Self:
+        """With its controller's text in place of a file in `folders`. An agent's is its prompt."""
+        if (written := self.controller) is None:
+            return self
+        try:
+            if text.is_file(written):
+                places = (Path(folder, Path(written).expanduser()) for folder in folders)
+                written = text.read(next(filter(Path.is_file, places), written))
+            text.check_model(written, self.model is not None)
+        except InputError as error:
+            raise InputError(f"Arm {self.name!r}: {error}") from None
+        key = "prompt" if self.model else "controller"
+        return self.model_copy(update={"controller": None} | {key: written})
+
+    @model_serializer(mode="wrap")
+    def _only_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value is not None}
+
+    def behaviour(self) -> dict[str, Any]:
+        """The agent's settings that bear on its results; none for another solver."""
+        keys = ({"fallback": False} | self.given()) if self.model else {}
+        return {k: v for k, v in keys.items() if k not in ("name", "solver", *TRANSPORT)}
+
+
+class Sweep(SweepTable):
+    """Every arm on every problem, `repetitions` times."""
+
+    name: Name
+    repetitions: Count = 1
+    seed: Annotated[int, Field(strict=True, ge=0, lt=2**32)] = 0
+    time_limit: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)] = 600.0
+    retries: Retries = Retries()
+    dask: Name | None = None
+    trials_per_task: Count | None = None
+    model_concurrency: Annotated[int, Field(strict=True, ge=1, le=1024)] = 4
+    problems: Problems = Problems.model_construct()
+    domains: Annotated[tuple[DomainKeys, ...], Field(min_length=1, max_length=100)] | None = None
+    arms: tuple[Arm, ...]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_for_text(cls, given: Any) -> Any:
+        keys = {fold(k) for k, value in given.items() if value} if isinstance(given, dict) else ()
+        is_open = "domains" in keys and "time_limit" not in map(fold, given)
+        return given | {"time_limit": TEXT_SECONDS} if is_open else given
+
+    @model_validator(mode="after")
+    def _numbers_or_text(self) -> Self:
+        if self.domains and self.problems != Problems():
+            raise InputError(
+                "A sweep has [problems] or [[domains]]; put each in a file of its own."
+            )
+        names = [fold(domain.name) for domain in self.domains or ()]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"Two domains are named {twice[0]!r}; give each a name of its own.")
+        others = (
+            (*NUMERIC_KEYS, "harness", "controller")
+            if self.domains
+            else tuple(TextKeys.model_fields)
+        )
+        for arm in self.arms:
+            for key, value in arm.given().items():
+                if key in others and value != BUILT_IN_HARNESS:
+                    kind = "[problems]" if self.domains else "[[domains]]"
+                    raise InputError(f"Arm {arm.name!r}: the key {key!r} is for a sweep of {kind}.")
+        return self
+
+    @field_validator("arms")
+    @classmethod
+    def _distinct(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
+        if not 1 <= len(arms) <= MOST_ARMS:
+            raise InputError(f"A sweep takes 1 to {MOST_ARMS} arms, not {len(arms)}.")
+        names = [fold(arm.name) for arm in arms]
+        for arm in arms:
+            if names.count(fold(arm.name)) > 1:
+                raise InputError(f"Two arms are named {arm.name!r}; give each a name of its own.")
+        return arms
+
+    def with_texts(self, folders: Sequence[str]) -> Self:
+        """The same sweep, which no longer needs the files of its arms' controllers."""
+        return self.model_copy(update={"arms": tuple(arm.with_text(folders) for arm in self.arms)})
+
+    def with_model(self, model: str) -> Self:
+        """The same study of another model. What was particular to the old one is dropped."""
+        if len({arm.model for arm in self.arms} - {None}) != 1:
+            raise InputError("--model needs a sweep whose agent arms all have the same model.")
+        table = self.model_dump()
+        for arm in table["arms"]:
+            if "model" in arm:
+                arm |= {"model": model, "extra": None, "prices": None}
+        return self.checked(table | {"name": f"{self.name} {model}"}, "--model")
+
+    def with_domain_model(self, model: str) -> Self:
+        """The same study with another model in every domain that has one."""
+        table = self.model_dump()
+        if not (judged := [domain for domain in table["domains"] or () if domain["model"]]):
+            raise InputError("--domain-model needs a sweep with a domain that has a model.")
+        for domain in judged:
+            domain["model"] |= {"model": model, "extra": None, "prices": None}
+        return self.checked(table | {"name": f"{self.name} on {model}"}, "--domain-model")
+
+    def calls_models(self) -> bool:
+        """Whether an arm or a domain has a language model."""
+        return any(arm.model for arm in self.arms) or any(d.model for d in self.domains or ())
+
+    def workers(self, cores: int) -> int:
+        """How many trials run at once by default. An agent mostly waits, and needs no core."""
+        return max(cores, self.model_concurrency if any(arm.model for arm in self.arms) else 1)
+
+    @classmethod
+    def from_toml(cls, content: bytes, origin: str, default_name: str) -> Self:
+        """Parse and check a sweep file; `origin` is what error messages call it."""
+        table = parse_toml(content, origin)
+        named = "name" in map(fold, table)
+        return cls.checked(table if named else {"name": default_name, **table}, origin)
+
+
+def preset_names() -> list[str]:
+    """The sweeps that ship with the package."""
+    return sorted(file.name.removesuffix(".toml") for file in PRESETS.iterdir())
+
+
+def read(source: str) -> tuple[Sweep, list[str]]:
+    """The sweep in a preset or a file, and the folders in which its user's modules may lie."""
+    folders = [str(Path.cwd())]
+    if (name := fold(source)) in preset_names():
+        return Sweep.from_toml((PRESETS / f"{name}.toml").read_bytes(), name, name), folders
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1 or path.is_dir():
+            raise InputError(f"There is no file {source!r}. Give a sweep file's path or a preset.")
+        raise unknown("preset", source, preset_names())
+    sweep = Sweep.from_toml(read_small_file(path, "sweep file"), source, path.stem)
+    folders.insert(0, str(path.resolve().parent))
+    return sweep.with_texts(folders), folders

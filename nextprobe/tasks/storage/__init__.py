@@ -1,0 +1,1 @@
+"""A sweep's folder: attempts in progress, histories, and their repair."""

@@ -1,0 +1,103 @@
+"""A trial whose controller is a language model, under our harness or another."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from nextprobe.core import plugins
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.messages import Usage
+from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.numeric.rounds import Rounds
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.space import make_space
+from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.numeric.store import read_run
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.setup.settings import BUILT_IN_HARNESS, Arm
+from nextprobe.tasks.trials.gate import Gate
+
+
+def secret_places(manifest: Manifest, folder: Path) -> list[Path]:
+    """A sweep's folder, and the source of its own problems, which have been imported."""
+    places, library = [folder, *manifest.module_folders], manifest.settings.problems.library
+    if plugins.is_reference(library):
+        name = library.partition(":")[0]
+        for module in (sys.modules.get(name), sys.modules.get(name.partition(".")[0])):
+            places += getattr(module, "__path__", ())
+            files = (getattr(module, key, None) for key in ("__file__", "__cached__"))
+            places += [place for file in files if file for place in (file, Path(file).parent)]
+    return [Path(str(place)) for place in places]
+
+
+@dataclass(frozen=True)
+class AgentTrial:
+    """What a harness needs. `earlier` are the folders of the attempts that were cut short.
+    The places that are `hidden` are kept from the harness and from the agent's code."""
+
+    arm: Arm
+    gate: Gate
+    seed: int
+    run_dir: Path
+    time_limit: float
+    earlier: tuple[Path, ...] = ()
+    hidden: Sequence[Path] = ()
+
+    def run(self) -> Any:
+        """Spend the budget under the arm's harness."""
+        self.gate.note(run="/".join(self.run_dir.parts[-2:]))
+        if self.arm.harness == BUILT_IN_HARNESS:
+            return self._run_built_in()
+        from nextprobe.tasks.trials import harness
+
+        return harness.run(self)
+
+    def open(self, toolbox: Toolbox) -> Run:
+        """The run, which tells the gate who chose each evaluation."""
+        toolbox.hidden += self.hidden
+        return Run(
+            make_space(self.gate.x0, self.gate.bounds),
+            budget=self.gate.budget,
+            controller=toolbox,
+            noisy=None,
+            seed=self.seed,
+            stopping=Stopping(None, None, self.gate.credit_latest),
+            history=None,
+            run_dir=self.run_dir,
+        )
+
+    def rounds(self) -> Rounds:
+        """What evaluates the run's points."""
+        return Rounds(self.gate.fun, (), 1, "raise", False)
+
+    def spent(self, total: Usage) -> None:
+        """Record what the model has taken so far, in case the trial is killed."""
+        self.gate.note(**asdict(total))
+
+    def _run_built_in(self) -> Any:
+        from nextprobe.solvers.numeric.agent.runner import Runner
+
+        settings = self.arm.to_agent(fallback=False, replay=self._paid_for())
+        runner = Runner(settings, self.arm.to_model(), self.spent)
+        if runner.isolation:
+            self.gate.note(isolation=runner.isolation)
+        try:
+            with closing(self.open(runner)) as run:
+                result = self.rounds().finish(run)
+        except (InputError, ConnectionError) as error:
+            raise (runner.failure or error) from None
+        if runner.failure and not settings.fallback:
+            self.gate.note(agent_stop=result.agent_stop)
+            raise runner.failure
+        return result
+
+    def _paid_for(self) -> Path | None:
+        """The earlier attempt with the most replies; they need not be bought again."""
+        counts = {}
+        for folder in self.earlier:
+            with suppress(InputError):  # It may have been stopped before it had a journal.
+                counts[folder] = len(read_run(folder).replies)
+        return max(filter(counts.get, counts), key=counts.__getitem__, default=None)

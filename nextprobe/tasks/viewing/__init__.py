@@ -1,0 +1,1 @@
+"""Journals and trials, read back for pages and summaries."""
