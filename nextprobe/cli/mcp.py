@@ -10,7 +10,7 @@ from nextprobe.core.errors import InputError
 FOR_NUMBERS = ("var", "description", "target", "history", "value_column")
 FOR_TEXT = (
     *("evaluator", "dataset", "valset", "test_set", "objective", "background", "seedless"),
-    *("pass_env", "max_cost", "max_time", "backend", "evaluator_id", "out"),
+    *("pass_env", "max_cost", "max_time", "backend", "tune_constants", "evaluator_id", "out"),
     *("domain", "option", "domain_model", "domain_prices"),
 )
 
@@ -43,6 +43,7 @@ def mcp(
     max_cost: float | None = None,
     max_time: float | None = None,
     backend: str | None = None,
+    tune_constants: bool | None = None,
     evaluator_id: str | None = None,
     out: Path | None = None,
 ) -> None:
@@ -110,6 +111,8 @@ def mcp(
         For a text: seconds after which the run ends.
     backend
         For a text: pareto, islands or best_of_n.
+    tune_constants
+        For a text: the numbers in the client's new text are tuned before it is judged.
     evaluator_id
         For a text: a name for the evaluator, under which a run resumes after it is edited.
     out

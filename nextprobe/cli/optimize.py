@@ -31,6 +31,7 @@ def optimize(
     timeout: float | None = None,
     workers: int | None = None,
     backend: str | None = None,
+    tune_constants: bool | None = None,
     noisy: bool | None = None,
     seed: int | None = None,
     pass_env: list[str] | None = None,
@@ -39,9 +40,11 @@ def optimize(
     out: Path | None = None,
     as_json: AsJson = False,
 ) -> int:
-    """Have a language model improve a file that a command scores. Run it again to resume.
+    """Improve a file that a command scores. Run it again to resume.
 
     Example: `nextprobe optimize sort.py --evaluator "python score.py {candidate}" --model gpt-5.1`
+
+    Without a model, its numbers are tuned: `nextprobe optimize pid.yaml --evaluator ./simulate`
 
     Or a ready task: `nextprobe optimize --domain circle_packing --option n=26 --model gpt-5.1`
 
@@ -92,7 +95,9 @@ def optimize(
     workers
         How many evaluations and proposals run at once.
     backend
-        pareto, islands or best_of_n.
+        pareto, islands or best_of_n; or constants, which is the default without a model.
+    tune_constants
+        The numbers in a model's new text are tuned before it is judged.
     noisy
         Two evaluations of one text may differ, so winners are measured again.
     seed
@@ -132,6 +137,8 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     spent = f"Evaluations: {summary['spent']} of {summary['budget']}"
     cost = f", cost {summary['cost']:.4g}" if summary["cost"] else ""
     lines += [summary["message"], f"{spent}, model calls: {summary['model_calls']}{cost}"]
+    if summary["backend"] == "constants":
+        lines.append("Only numbers were tuned. With --model, the rest of the text can change too.")
     if summary["domain"]:
         lines.append(f"Isolation: {summary['isolation'] or 'not needed, since no code is run'}")
     if summary["best_file"]:

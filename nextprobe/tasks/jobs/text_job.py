@@ -5,14 +5,15 @@ import tomllib
 from contextlib import suppress
 from datetime import date, time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationError
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import fold
+from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
 from nextprobe.tasks.jobs.job import Count, Positive
 
 Place = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -64,13 +65,24 @@ class TextJob(Table):
     max_time: Positive | None = None
     timeout: Positive | None = None
     workers: Count = 1
-    backend: str = "pareto"
+    backend: str | None = None
+    tune_constants: bool = False
     noisy: bool = False
     seed: Annotated[int, Field(ge=0)] = 0
     pass_env: tuple[str, ...] = ()
     evaluator_id: str | None = None
     run_dir: Place | None = None
     out: Place | None = None
+
+    def with_backend(self, has_proposer: bool) -> Self:
+        """With its backend named. Without a proposer, only the text's numbers can be tuned."""
+        wants_proposer = self.seedless or self.tune_constants or self.reasoning or self.prices
+        usual = "pareto" if has_proposer or wants_proposer else CONSTANTS
+        backend = choose("backend", self.backend or usual, BACKENDS)
+        if backend == CONSTANTS and (self.seedless or self.tune_constants):
+            flag = "--seedless" if self.seedless else "--tune-constants"
+            raise InputError(f"{flag} needs a proposer, which --backend constants has not.")
+        return self.model_copy(update={"backend": backend})
 
     def to_model(self) -> Model:
         """The proposer."""
@@ -144,6 +156,7 @@ def in_flags(message: str) -> str:
     """A message of the solver's, for one who has the command line and not Python's settings."""
     message = re.sub(r"set evaluator_id='([^']*)'", r"add --evaluator-id \1", message)
     message = message.replace(", or close() its Optimizer,", ",")
+    message = message.replace("use a language model.", "name a language model with --model.")
     return NAMED.sub(lambda name: FLAGS[name[0]], message)
 
 

@@ -13,6 +13,7 @@ from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.files import home
 from nextprobe.core.sandbox.isolation import NONE
 from nextprobe.evaluators.probation import BrokenEvaluator
+from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.config import EngineConfig, GEPAConfig, ReflectionConfig
 from nextprobe.solvers.text.identity import digest
 from nextprobe.solvers.text.optimize import ProposerFailed, optimize_anything
@@ -26,11 +27,13 @@ BASE_BUDGET, BUDGET_PER_EXAMPLE = 100, 10
 
 
 def run_text_job(job: TextJob) -> dict[str, Any]:
-    """Run or resume a job with a model as the proposer; save its winners, and sum it up."""
+    """Run or resume a job; save its winners, and sum it up."""
+    job = job.with_backend(has_proposer=bool(job.model))
     with redirect_stdout(sys.stderr), open_text_job(job) as sitting, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*The result is the best so far")  # The summary tells.
         subject = sitting.subject
-        config = GEPAConfig(sitting.engine, ReflectionConfig(reflection_lm=job.to_model()))
+        model = None if job.backend == CONSTANTS else job.to_model()
+        config = GEPAConfig(sitting.engine, ReflectionConfig(reflection_lm=model))
         sitting.announce()
         try:
             result = optimize_anything(
@@ -79,7 +82,8 @@ class Sitting:
             raise_on_exception=subject.ends_itself,  # Then an exception is our own.
             max_metric_calls=job.budget or (domain.budget if domain else BASE_BUDGET + examples),
             max_workers=job.workers,
-            backend=job.backend,
+            backend=job.backend or "pareto",
+            tune_constants=job.tune_constants,
             noisy=noisy,
             max_cost=job.max_cost,
             max_time=job.max_time,
@@ -119,6 +123,7 @@ class Sitting:
             "seed_score": _finite(result.val_aggregate_scores[0]) if 0 in scored else None,
             "best_score": _finite(result.best_score) if scored else None,
             "is_seed": not result.best_idx,
+            "backend": self.engine.backend,
             "test": result.test and {k: _finite(x) for k, x in result.test._asdict().items()},
             "spent": result.total_metric_calls,
             "budget": self.engine.max_metric_calls,

@@ -3,6 +3,8 @@
 import sys
 from contextlib import ExitStack, redirect_stdout
 
+from nextprobe.core.errors import InputError
+from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.checks import checked
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.planning import make_backend
@@ -15,6 +17,8 @@ from nextprobe.tasks.jobs.text_run import open_text_job
 
 def serve_text_job(job: TextJob) -> None:
     """Serve until the client leaves."""
+    if (job := job.with_backend(has_proposer=True)).backend == CONSTANTS:
+        raise InputError("--backend constants has no proposer to serve; run `nextprobe optimize`.")
     with ExitStack() as stack:
         # Standard output carries the protocol, so what the user's code prints goes elsewhere.
         with redirect_stdout(sys.stderr):

@@ -113,13 +113,13 @@ class Manifest(BaseModel):
     def trials(self) -> list[Trial]:
         """All trials, those on large problems first."""
         budgets = self.budgets()
-        needs_model = {domain.name for domain in self.domains if domain.domain != RIVALS_DOMAIN}
+        texts = {domain.name for domain in self.domains if domain.domain != RIVALS_DOMAIN}
         return [
             Trial(arm.name, problem, repetition)
             for problem in sorted(budgets, key=lambda problem: -budgets[problem])
             for repetition in range(self.settings.repetitions)
             for arm in self.settings.arms
-            if arm.model or problem not in needs_model
+            if arm.is_journalled() or problem not in texts
         ]
 
     def users_modules(self) -> set[str]:

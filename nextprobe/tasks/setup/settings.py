@@ -19,6 +19,7 @@ from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
 from nextprobe.solvers.numeric.written import text
+from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.tasks.setup.agent_keys import TRANSPORT, AgentKeys
 from nextprobe.tasks.setup.text_keys import NUMERIC_KEYS, DomainModel, TextKeys, complete_domain
 
@@ -169,6 +170,10 @@ class Arm(SweepTable, AgentKeys, TextKeys):
     @model_serializer(mode="wrap")
     def _only_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if value is not None}
+
+    def is_journalled(self) -> bool:
+        """Whether its trials keep journals. In a text sweep, only such an arm searches a text."""
+        return bool(self.model) or fold(self.solver) == CONSTANTS
 
     def behaviour(self) -> dict[str, Any]:
         """The agent's settings that bear on its results; none for another solver."""

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table
-from nextprobe.solvers.text.backends import BACKENDS
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
 from nextprobe.tasks.setup.agent_keys import AgentKeys
 
 # Of the keys that an arm with a model may have, these mean something to the numeric agent alone.
@@ -25,11 +25,14 @@ class TextKeys(Table):
     merge: Switch | None = None
     refiner: Switch | None = None
     racing: Switch | None = None
+    tune_constants: Switch | None = None
 
     @field_validator("backend")
     @classmethod
     def _known_backend(cls, backend: str | None) -> str | None:
-        return backend and choose("backend", backend, BACKENDS)
+        if (name := backend and choose("backend", backend, BACKENDS)) == CONSTANTS:
+            raise InputError(f'It takes no model; write solver = "{CONSTANTS}" and no other key.')
+        return name
 
 
 class DomainModel(AgentKeys):

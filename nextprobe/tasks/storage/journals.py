@@ -1,4 +1,4 @@
-"""Where in a sweep's folder the trials that call a model keep their journals."""
+"""Where in a sweep's folder agents and text searches keep their journals."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ def text_folder(trial: Trial) -> str:
 
 def journal_folders(manifest: Manifest, trial: Trial, attempt: int) -> list[str]:
     """Those that an attempt reads or writes."""
-    if not any(arm.model for arm in manifest.settings.arms if arm.name == trial.arm):
+    if not any(arm.is_journalled() for arm in manifest.settings.arms if arm.name == trial.arm):
         return []
     if manifest.domains:
         return [text_folder(trial)]

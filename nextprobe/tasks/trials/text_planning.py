@@ -9,6 +9,8 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose
 from nextprobe.evaluators import domains
 from nextprobe.evaluators.domains import Domain
+from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.task import Task
 from nextprobe.solvers.text.tuning import TUNING
 from nextprobe.tasks.setup.manifest import RIVALS_DOMAIN, ArmRecord, DomainRecord
 from nextprobe.tasks.setup.settings import Arm, DomainKeys, Sweep
@@ -19,6 +21,7 @@ SWITCHES = {
     "merge": (True, "merging"),
     "refiner": (True, "a refiner"),
     "racing": (False, "no racing"),
+    "tune_constants": (True, "tuned constants"),
 }
 
 
@@ -50,11 +53,11 @@ def plan_text(
         except InputError as error:
             raise InputError(f"Domain {keys.name!r}: {error}") from None
     if (idle := [r.name for r in records if r.domain != RIVALS_DOMAIN]) and not any(
-        arm.model for arm in sweep.arms
+        arm.is_journalled() for arm in sweep.arms
     ):
-        raise InputError(f"Domain {idle[0]!r} needs an arm with a model; add one.")
+        raise InputError(f"Domain {idle[0]!r} needs an arm with a model, or {CONSTANTS!r}.")
     has_blackbox = any(record.domain == RIVALS_DOMAIN for record in records)
-    if not has_blackbox and (rivals := [arm.name for arm in sweep.arms if not arm.model]):
+    if not has_blackbox and (rivals := [a.name for a in sweep.arms if not a.is_journalled()]):
         raise InputError(f"Arm {rivals[0]!r} runs only on the domain {RIVALS_DOMAIN}; add that.")
     return records, arms
 
@@ -79,6 +82,10 @@ def _domain_record(keys: DomainKeys, domain: Domain, arms: Sequence[Arm]) -> Dom
             f"It has no separate tasks, so arm {alone[0]!r} cannot take them one by one. Drop "
             "multi_task = false, or the domain."
         )
+    if any(arm.is_journalled() and not arm.model for arm in arms):
+        from nextprobe.solvers.text.constants.backend import template_of
+
+        template_of(Task(domain.seed_candidate, None, None, None, domain.objective, None).seed)
     measure = "mean of each task's best" if is_per_task(domain) else "best score"
     if domain.test_set or (domain.noisy and not is_per_task(domain)):
         measure = "test score" if domain.test_set else "score, judged afresh"
@@ -103,8 +110,11 @@ def _arm_record(arm: Arm) -> ArmRecord:
     if not arm.model:
         from nextprobe.tasks.trials.rivals import RIVALS
 
-        solver = choose("solver for a text sweep, without a model:", arm.solver, RIVALS)
-        return ArmRecord(solver=solver, about=f"{solver} on equal calls, with no model")
+        solver = choose(
+            "solver for a text sweep, without a model:", arm.solver, [CONSTANTS, *RIVALS]
+        )
+        about = "the seed's numbers tuned" if solver == CONSTANTS else f"{solver} on equal calls"
+        return ArmRecord(solver=solver, about=f"{about}, with no model")
     agent = {k: v for k, v in arm.behaviour().items() if k not in ("harness", "fallback")}
     details = [f"{arm.model} with the {arm.backend or 'pareto'} backend"]
     details += [f"{key} {agent[key]}" for key in ("reasoning", "max_cost") if key in agent]

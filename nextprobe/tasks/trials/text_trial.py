@@ -17,6 +17,7 @@ from nextprobe.core.model.errors import ModelError
 from nextprobe.core.text import one_line
 from nextprobe.evaluators.domains import Domain
 from nextprobe.solvers.text import config as settings
+from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.identity import digest
 from nextprobe.solvers.text.optimize import optimize_anything
 from nextprobe.solvers.text.result import GEPAResult
@@ -38,7 +39,7 @@ def search_folder(folder: Path, trial: Trial) -> Path:
     if (own / "task-0").is_dir():
         raise InputError(f"This arm takes each task alone. Show one of the folders in {own}.")
     if not _has_run(own / "search"):
-        raise InputError("This trial has no text run: it has not begun, or its arm has no model.")
+        raise InputError("This trial has no text run: it has not begun, or its arm searches none.")
     return own / "search"
 
 
@@ -48,7 +49,8 @@ def run_text_trial(manifest: Manifest, trial: Trial, path: Path) -> None:
     with Spool(path) as spool, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            ending = {"status": COMPLETED, **(work.search() if work.arm.model else work.rival())}
+            found = work.search() if work.arm.is_journalled() else work.rival()
+            ending = {"status": COMPLETED, **found}
         except (Exception, SystemExit) as error:
             raise_if_disk_full(error)
             # These pass, or can be mended without touching the trial: it is tried again.
@@ -153,13 +155,14 @@ class _Work:
             max_metric_calls=self._budget // among,
             max_time=self._seconds / among,
             max_cost=arm.max_cost and arm.max_cost / among,
-            backend=arm.backend or "pareto",
+            backend=arm.backend or ("pareto" if arm.model else CONSTANTS),
+            tune_constants=bool(arm.tune_constants),
             racing=arm.racing is not False,
         )
-        informs = arm.side_information is not False
+        model, informs = arm.to_model() if arm.model else None, arm.side_information is not False
         config = settings.GEPAConfig(
             engine,
-            settings.ReflectionConfig(reflection_lm=arm.to_model(), side_information=informs),
+            settings.ReflectionConfig(reflection_lm=model, side_information=informs),
             merge=settings.MergeConfig() if arm.merge else None,
             refiner=settings.RefinerConfig() if arm.refiner else None,
             callbacks=[self],
