@@ -1,26 +1,31 @@
-"""The constants backend against Optuna's TPE, and on Can't Be Late.
+"""The constants backend against Optuna's TPE and on Can't Be Late, and what the tuning move adds.
 
     python benchmarks/text/constants.py tpe [--budget 60] [--first 0]
     python benchmarks/text/constants.py late [TRACES.json SPLITS.csv]
+    python benchmarks/text/constants.py move
 
-Both optimizers get the same ranges, integers and logarithmic axes, and the same start, which counts
-as an evaluation. Each seed draws its own start within the ranges, and seeds both.
+In `tpe`, both optimizers get the same ranges, integers and logarithmic axes, and the same start,
+which counts as an evaluation. Each seed draws its own start within the ranges, and seeds both.
+The proposers of `move` are SIMULATED.
 """
 
 import argparse
 import math
 import random
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
 import optuna
+from structures import Terms
+from thrift import describe, measure
 from tunable import TEXTS
 
 import nextprobe
 from nextprobe.solvers.text.constants.template import Template
 
 SEEDS = 10
-POLICY = Path(__file__).parents[2] / "examples" / "candidates" / "threshold_policy.py"
+POLICIES = Path(__file__).parents[2] / "examples" / "candidates"
 
 
 def config(budget, seed):
@@ -82,31 +87,69 @@ def against_tpe(budget, first):
 
 
 def late(files, budget, first):
-    domain = nextprobe.domain(
-        "cant_be_late", **dict(zip(("traces", "splits"), files, strict=False))
-    )
-    arguments = domain.arguments | {"seed_candidate": POLICY.read_text(), "test_set": None}
-    result = nextprobe.optimize_anything(**arguments, config=config(budget or domain.budget, first))
-    print(result.best_candidate, f"{result.total_metric_calls} evaluations", sep="\n")
-    texts = domain.seed_candidate, POLICY.read_text(), result.best_candidate
-    greedy = None
-    for name, text in zip(("greedy", "untuned", "tuned"), texts, strict=True):
+    names = dict(zip(("traces", "splits"), files, strict=False))
+    domain = nextprobe.domain("cant_be_late", **names)
+
+    def on_test(text):
         infos = [info for _, info in domain.batch_evaluator([(text, e) for e in domain.test_set])]
-        cost, failed = fmean(info["cost"] for info in infos), sum("error" in i for i in infos)
-        greedy = greedy or cost
-        print(
-            f"{name}: ${cost:.2f} on the test split, {1 - cost / greedy:.1%} saved, {failed} late"
-        )
+        return fmean(info["cost"] for info in infos), sum("error" in info for info in infos)
+
+    greedy, _ = on_test(domain.seed_candidate)
+    threshold, patient = (
+        (POLICIES / f"{name}_policy.py").read_text() for name in ("threshold", "patient")
+    )
+    starts = {
+        "threshold": lambda _: threshold,
+        "patient": lambda _: patient,
+        "patient, constants drawn": partial(drawn, patient),
+    }
+    print(f"Percent saved on the test split, where greedy costs ${greedy:.2f}: mean (least, most)")
+    print("| Policy | Untuned | Tuned | Gain | Late runs |\n|" + "---|" * 5)
+    for name, start in starts.items():
+        rows, missed = [], 0
+        for seed in range(first, first + SEEDS):
+            arguments = domain.arguments | {"seed_candidate": start(seed), "test_set": None}
+            settings = config(budget or domain.budget, seed)
+            tuned = nextprobe.optimize_anything(**arguments, config=settings).best_candidate
+            (before, _), (after, failed) = on_test(start(seed)), on_test(tuned)
+            rows.append(
+                [100 * x / greedy for x in (greedy - before, greedy - after, before - after)]
+            )
+            missed += failed
+        cells = [f"{fmean(c):.1f} ({min(c):.1f}, {max(c):.1f})" for c in zip(*rows, strict=True)]
+        print(f"| {name} | {' | '.join(cells)} | {missed} |", flush=True)
+
+
+def move(first):
+    proposers = {
+        "poor at constants": (1.5, 1),
+        "good at constants": (0.2, 1),
+        "they hardly matter": (1.5, 0.01),
+    }
+    for name, (blur, grip) in proposers.items():
+        for examples, budget in ((0, 30), (0, 100), (0, 300), (30, 600), (30, 2000)):
+            kind, seeds = (
+                partial(Terms, blur=blur, grip=grip, examples=examples),
+                range(first, first + 4 * SEEDS),
+            )
+            for is_on in (False, True):
+                rows = measure("nextprobe", kind, budget, seeds, tune_constants=is_on)
+                print(
+                    f"{name}, {examples} examples, move {is_on}: {describe(rows)}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("part", choices=["tpe", "late"])
+    parser.add_argument("part", choices=["tpe", "late", "move"])
     parser.add_argument("files", nargs="*")
     parser.add_argument("--budget", type=int)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     given = parser.parse_args()
     if given.part == "tpe":
         against_tpe(given.budget or 60, given.first)
+    elif given.part == "move":
+        move(given.first)
     else:
         late(given.files, given.budget, given.first)

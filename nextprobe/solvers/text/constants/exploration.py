@@ -45,8 +45,10 @@ class Exploration:
 
     @property
     def best(self) -> Point:
-        """Of equals, the first."""
-        return min([self._start, *self.known], key=self._loss)
+        """Of equals, the first that leaves the idle numbers as they were."""
+        least = min(map(self._loss, [self._start, *self.known]))
+        equals = [point for point in [self._start, *self.known] if self._loss(point) == least]
+        return min(equals, key=lambda point: point != self._tidied(point))
 
     def steps(self, allowance: int) -> Steps:
         """Ends if no number matters, or when several searches in a row find no new point."""
@@ -58,6 +60,7 @@ class Exploration:
             yield from self._cast_about()
         idle = 0
         while self.live and idle < TUNING.most_idle_descents:
+            yield from self._measure(self._tidied(self.best))
             before, best = len(self.known), self.best
             yield from self._survey(allowance)
             yield from self._descend(self.live, allowance)
@@ -255,6 +258,10 @@ class Exploration:
             if turns and point[k] == base[k]:
                 point[k] = axis.value(axis.coordinate(base[k]) - length)
         return tuple(point)
+
+    def _tidied(self, point: Point) -> Point:
+        """Idle numbers that were moved along with others are put back."""
+        return tuple(self._start[k] if k in self._quiet else x for k, x in enumerate(point))
 
     def _placed(self, base: Point, free: list[int], coordinates: list[float]) -> Point:
         point = list(base)

@@ -1,0 +1,103 @@
+import math
+import random
+import tomllib
+
+import pytest
+
+from nextprobe.core.errors import InputError
+from tests.scripted import Counted, optimize
+
+SEED = "# Settings.\nrate = 0.001\nlayers = 2\nshift = -1.0\nlabel = 'run 7'\n"
+
+
+def score(text, example=None):
+    given = tomllib.loads(text)
+    misses = math.log(given["rate"] / 0.2), given["layers"] - 6, given["shift"] - (example or 2)
+    return -sum(miss**2 for miss in misses)
+
+
+def tune(evaluator, budget, start=SEED, **options):
+    return optimize(start, evaluator, None, budget, backend="constants", **options)
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+def test_scales_integers_and_signs_are_tuned_without_a_model(workers):
+    evaluator = Counted(score)
+    result = tune(evaluator, 120, max_workers=workers)
+    best = tomllib.loads(result.best_candidate)
+    assert (best["rate"], best["shift"]) == pytest.approx((0.2, 2), rel=0.05)
+    assert "\nlayers = 6\n" in result.best_candidate
+    assert result.best_candidate.startswith("# Settings.\n") and best["label"] == "run 7"
+    assert len(set(evaluator.calls)) == len(evaluator.calls) == result.total_metric_calls <= 120
+
+
+@pytest.mark.parametrize("budget", [1, 2, 5, 13, 31])
+@pytest.mark.parametrize(
+    "data", [{}, {"dataset": [1]}, {"dataset": [1, 2, 3], "valset": [2]}], ids=str
+)
+def test_the_budget_holds_and_the_result_is_no_worse_than_the_seed(budget, data):
+    evaluator = Counted(score)
+    result = tune(evaluator, budget, **data)
+    assert len(evaluator.calls) <= budget
+    assert result.val_aggregate_scores[result.best_idx] >= result.val_aggregate_scores[0]
+
+
+def test_numbers_that_change_nothing_are_dropped_early():
+    evaluator = Counted(score)
+    idle = "".join(f"idle_{k} = {k + 2}.5\n" for k in range(40))
+    result = tune(evaluator, 100, SEED + idle)
+    assert result.best_candidate.endswith(idle) and score(result.best_candidate) > -0.1
+    assert sum(not text.endswith(idle) for text, _ in evaluator.calls) < 20
+
+
+def test_a_run_in_which_no_number_matters_ends_early():
+    result = tune(lambda text: 1.0, 500)
+    assert result.best_candidate == SEED and result.total_metric_calls < 30
+
+
+def test_generalization_is_judged_on_the_validation_set():
+    rng = random.Random(0)
+    train, validation = ([rng.gauss(3, 0.3) for _ in range(30)] for _ in "tv")
+    result = tune(score, 1500, dataset=train, valset=validation)
+    assert score(result.best_candidate, 3) > -0.2
+    mean = sum(score(result.best_candidate, example) for example in validation) / 30
+    assert result.val_aggregate_scores[result.best_idx] == pytest.approx(mean)
+
+
+def test_each_of_many_tasks_gets_constants_of_its_own():
+    tasks = [-4, 1, 5]
+    result = tune(score, 500, dataset=tasks)
+    for place, holders in result.per_val_instance_best_candidates.items():
+        text = result.candidates[min(holders)]["current_candidate"]
+        assert score(text, tasks[place]) > -0.2
+
+
+def test_noise_does_not_stop_it():
+    rng = random.Random(0)
+    result = tune(lambda text: score(text) + rng.gauss(0, 0.3), 200, noisy=True)
+    assert score(result.best_candidate) > -2
+
+
+def test_it_steers_around_failures():
+    def fragile(text):
+        if tomllib.loads(text)["shift"] > 1:
+            raise OverflowError("diverged")
+        return score(text)
+
+    assert -3 < score(tune(fragile, 150, raise_on_exception=False).best_candidate) <= -1
+
+
+def test_a_resumed_run_pays_for_nothing_twice(tmp_path):
+    evaluator = Counted(score)
+    first = tune(evaluator, 15, run_dir=tmp_path)
+    second = tune(evaluator, 100, run_dir=tmp_path)
+    assert len(set(evaluator.calls)) == len(evaluator.calls) == second.total_metric_calls
+    assert score(first.best_candidate) < -0.1 < score(second.best_candidate)
+
+
+@pytest.mark.parametrize(("start", "message"), [("Only words.", "no number"), (None, "seed")])
+def test_nothing_to_tune_is_refused_before_any_evaluation(start, message):
+    evaluator = Counted(score)
+    with pytest.raises(InputError, match=message):
+        tune(evaluator, 10, start, objective="More.")
+    assert not evaluator.calls
