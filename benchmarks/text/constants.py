@@ -127,10 +127,10 @@ def move(first):
         "they hardly matter": (1.5, 0.01),
     }
     for name, (blur, grip) in proposers.items():
-        for examples, budget in ((0, 30), (0, 100), (0, 300), (30, 600), (30, 2000)):
+        for examples, budget in ((0, 30), (0, 300), (30, 1000)):
             kind, seeds = (
                 partial(Terms, blur=blur, grip=grip, examples=examples),
-                range(first, first + 4 * SEEDS),
+                range(first, first + 2 * SEEDS),
             )
             for is_on in (False, True):
                 rows = measure("nextprobe", kind, budget, seeds, tune_constants=is_on)

@@ -1,10 +1,13 @@
 """nextprobe deploy"""
 
+import json
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from nextprobe.cli.show import AsJson
 from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
 
@@ -21,6 +24,7 @@ def deploy(
     workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
     baseline: str | None = None,
     fail_on_regression: bool = False,
+    as_json: AsJson = False,
 ) -> None:
     """Register a sweep with the Prefect server at PREFECT_API_URL. Doing it again updates it.
 
@@ -47,6 +51,8 @@ def deploy(
         The folder of a sweep to compare each run with. By default, the previous run.
     fail_on_regression
         Fail a run in which an arm has clearly got worse.
+    as_json
+        Print what was registered as JSON.
     """
     from nextprobe.tasks.setup.settings import read
 
@@ -68,10 +74,12 @@ def deploy(
     )
     if serve:
         with suppress(KeyboardInterrupt):
-            deployment.serve(plan, _show)
+            deployment.serve(plan, partial(_show, as_json=as_json))
     else:
-        _show(deployment.deploy(plan, "nextprobe" if pool is None else pool))
+        _show(deployment.deploy(plan, "nextprobe" if pool is None else pool), as_json)
 
 
-def _show(facts: dict[str, str]) -> None:
-    print("\n".join(f"{title}: {fact}" for title, fact in facts.items()), flush=True)
+def _show(facts: dict[str, str], as_json: bool) -> None:
+    named = {title.lower().replace(" ", "_"): fact for title, fact in facts.items()}
+    lines = "\n".join(f"{title}: {fact}" for title, fact in facts.items())
+    print(json.dumps(named, indent=2) if as_json else lines, flush=True)

@@ -111,7 +111,9 @@ class GEPAResult:
     def from_dict(cls, d: Mapping[str, Any]) -> Self:
         """The reverse of `to_dict`, also after a trip through JSON."""
         if d.get("version") not in range(1, VERSION + 1):
-            raise InputError("This result was saved by another program, or a newer nextprobe.")
+            raise InputError(
+                "This result was saved by another program, or by a newer nextprobe; if so, upgrade."
+            )
         given = {field.name: d[field.name] for field in fields(cls)}
         given["val_subscores"] = [{int(k): x for k, x in s.items()} for s in d["val_subscores"]]
         fronts = d["per_val_instance_best_candidates"].items()

@@ -56,7 +56,7 @@ class ConstantsSearch:
         for _ in () if reason else self._stages():
             if reason := ending.reason():
                 break
-        self._race()
+        self._race(in_full=self._run.task.mode == Mode.GENERAL)
         if not (reason or self._matters) and self._run.budget.room() > self._spare() + 1:
             return Reason("No number in the text changes the score.")
         return reason or ending.reason() or Reason("The numbers have been tuned as far as they go.")
@@ -131,14 +131,17 @@ class ConstantsSearch:
         for attempt in attempts:
             run.events.judged(attempt)
 
-    def _race(self) -> None:
+    def _race(self, in_full: bool = False) -> None:
+        """A race may end after a few examples. The last point's have been set aside in any case."""
         run, tuner = self._run, self._tuner
         if not tuner or (run.task.mode == Mode.MULTI and len(tuner.course) == 1 < len(self._train)):
             return
-        if (best := tuner.best).parents and best not in self._raced:
+        if (best := tuner.best).parents and (in_full or best not in self._raced):
             self._raced.add(best)
             self._raced_at = run.budget.spent
             run.keep(best)
+            if in_full:
+                run.gate.measure([(best, k) for k in run.task.val], run.racing.for_test())
             run.racing.deepen(math.inf)
             run.racing.race([best], self._rng)
             self._search.checkpoint()
