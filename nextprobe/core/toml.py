@@ -1,5 +1,6 @@
 """Settings files as people type them, checked against pydantic models."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose, fold
+from nextprobe.core.text import choose, fold, tidy
 
 LARGEST_FILE = 1_000_000
 
@@ -54,7 +55,11 @@ def parse_toml(content: bytes, origin: str) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{origin} is not UTF-8 text; save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{origin} is not valid TOML: {error}.") from None
+        # Quoted, the line shows what an editor hides, such as a no-break space.
+        place, lines = re.search(r"at line (\d+)", str(error)), content.split(b"\n")
+        line = tidy(repr(lines[int(place[1]) - 1].decode()))[:100] if place else ""
+        shown = f" It reads {line}." if line else ""
+        raise InputError(f"{origin} is not valid TOML: {error}.{shown}") from None
 
 
 def read_small_file(path: Path, kind: str) -> bytes:
@@ -73,6 +78,8 @@ def _first_fault(error: ValidationError) -> str:
         return f"{place}: {fault['ctx']['error']}"
     if fault["type"] == "missing":
         return f"{place}: This key is required; add it."
+    if fault["type"] in ("int_type", "float_type", "bool_type") and isinstance(fault["input"], str):
+        return f"{place}: {fault['msg']}, written without quotes, not {fault['input']!r:.60}."
     plainer = {
         "tuple_type": "Input should be a list in [brackets], or tables in [[double brackets]]",
         "model_type": "Input should be a table of keys",

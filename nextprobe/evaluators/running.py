@@ -20,7 +20,7 @@ TAIL_BYTES = 4096
 def split_command(command: str) -> list[str]:
     """The words of a command that was typed as one string."""
     try:
-        words = shlex.split(command)
+        words = shlex.split(command.replace("\N{NO-BREAK SPACE}", " "))
     except ValueError as error:
         raise InputError(f"The command's quotes or backslashes do not pair up: {error}.") from None
     if operators := [word for word in words if word in OPERATORS]:

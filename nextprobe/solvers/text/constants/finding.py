@@ -14,8 +14,9 @@ NUMBER = rf"[-+]?(?:{DIGITS}(?:\.(?:{DIGITS})?)?|\.{DIGITS})(?:[eE][-+]?\d+)?"
 # Not a piece of a name, a version, a date, a time, a range or a number with commas.
 ENDS = r"(?![\w]|[-.:/,]\d)"
 ALONE = re.compile(rf"(?<![\w.])(?<!\d[-:/,]){NUMBER}(?=[fF]?{ENDS})", re.ASCII)
+GAP = r"[ \t\xa0]{,40}"
 NAMED = re.compile(
-    rf"""(?P<name>(?<![\w.-])[A-Za-z_][\w.-]{{,80}})["']?[ \t]{{,40}}(?::=|<-|[=:])[ \t]{{,40}}"""
+    rf"""(?P<name>(?<![\w.-])[A-Za-z_][\w.-]{{,80}})["']?{GAP}(?::=|<-|[=:]){GAP}"""
     rf"(?:(?P<one>{NUMBER})(?=[fF]?{ENDS}|,[^\d])|\[(?P<many>[-+\d\s.,_eE]{{1,2000}})\])",
     re.ASCII,
 )

@@ -45,6 +45,7 @@ def test_python_gives_its_constants_and_not_its_logic(text):
         (TEXTS[4], [-3.0, 1.25, 8]),
         ("[pid]\nKp = 2.5\n; old = 9\nhost = 10.0.0.1\ntime = 12:30\ncode = 007\n", [2.5]),
         ("Answer briefly. Use temperature: 0.7. Give 3 reasons.", [0.7]),
+        ("gain =\N{NO-BREAK SPACE}0.5", [0.5]),
         ("Nothing but words.", []),
     ],
 )
