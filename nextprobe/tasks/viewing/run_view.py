@@ -23,13 +23,13 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def export(frame: pd.DataFrame, path: Path) -> None:
     """Write a table as CSV, with no text that a spreadsheet would take for a formula."""
-    texts = {
-        name: frame[name].map(lambda t: f"'{t}" if t.startswith(FORMULA_STARTS) else t)
-        for name in frame
-        if pd.api.types.is_string_dtype(frame[name])
-    }
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+    texts = {name: frame[name].map(as_text) for name in frame.select_dtypes(exclude="number")}
     with replacing(path) as draft:
-        frame.assign(**texts).to_csv(draft, na_rep="nan")
+        frame.assign(**texts).rename(columns=as_text).to_csv(draft, na_rep="nan")
 
 
 def view_run(folder: Path) -> RunView:
