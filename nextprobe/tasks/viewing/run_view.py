@@ -24,7 +24,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def export(frame: pd.DataFrame, path: Path) -> None:
     """Write a table as CSV, with no text that a spreadsheet would take for a formula."""
 
-    def as_text(cell: Any) -> Any:
+    def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
 
     texts = {name: frame[name].map(as_text) for name in frame.select_dtypes(exclude="number")}
