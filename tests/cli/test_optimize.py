@@ -235,3 +235,19 @@ def test_help_has_an_example_and_loads_nothing_heavy():
     )
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "nextprobe optimize sort.py" in shown.stdout
+
+
+def test_with_no_model_the_numbers_are_tuned_and_the_rest_stays(endpoint, capsys):
+    Path("pid.yaml").write_text("# gains\ngain: 1.0\nname: x2\n")
+    Path("off.sh").write_text("awk '/^gain:/ { print -($2 - 3) ^ 2 }' \"$1\"\n")
+    assert main(["optimize", "pid.yaml", "--evaluator", "sh off.sh", "--budget", "30"]) == 0
+    comment, gain, name = Path("pid.best.yaml").read_text().splitlines()
+    assert (comment, name) == ("# gains", "name: x2")
+    assert float(gain.removeprefix("gain: ")) == pytest.approx(3, abs=0.01)
+    assert not endpoint.requests
+
+
+def test_with_no_model_and_no_number_nothing_is_evaluated(capsys):
+    assert main(["optimize", "word.txt", "--evaluator", "sh score.sh"]) == 2
+    assert "--model" in capsys.readouterr().err
+    assert not Path("calls").exists()

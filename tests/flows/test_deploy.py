@@ -1,5 +1,6 @@
 """Deployments, through the installed command and the servers of `nextprobe up`."""
 
+import json
 import os
 import shlex
 import signal
@@ -105,7 +106,9 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     secret = {"name": "my-lab-key", "data": {"value": KEY}, "block_schema_id": schema["id"]}
     api("block_documents/", secret | {"block_type_id": kind})
     run = start()
-    assert deploy("nightly.toml", "--workers", "1") == (0, "")
+    again = nextprobe("deploy", "nightly.toml", "--workers", "1", "--json", **exported)
+    facts = json.loads(again.communicate()[0])
+    assert (facts["schedule"], facts["pool"]) == ("none", "nextprobe")
     assert (len(api("deployments/filter", {})), deployed()["schedules"]) == (2, [])
     assert deployed()["parameters"]["workers"] == 1
 

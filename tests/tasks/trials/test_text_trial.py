@@ -34,6 +34,14 @@ def make(splits=0, noisy=False, seed=0):
     told = {"objective": "More.", "background": "", "budget": 12, "noisy": noisy}
     return nextprobe.Domain(seed_candidate="0", evaluator=evaluate, **told, **examples)
 """
+DIAL = """
+import nextprobe
+
+def make(seed=0):
+    told = {"objective": "Nearer.", "background": "", "budget": 20}
+    off = lambda text: -((float(text.split()[2]) - 3) ** 2)
+    return nextprobe.Domain(seed_candidate="dial = 1.0", evaluator=off, **told)
+"""
 
 
 def add_one(request):
@@ -214,3 +222,12 @@ def test_other_options_make_another_sweep(toy):
 def test_mistakes_are_refused(table, message):
     with pytest.raises(InputError, match=message):
         planning.plan(Sweep.checked({"name": "t", "arms": [{"model": "m"}]} | table, "test"), [])
+
+
+def test_the_constants_arm_gains_without_a_model(user_module, endpoint, tmp_path):
+    table = {"name": "t", "arms": [{"solver": "constants"}], "repetitions": 1}
+    table["domains"] = [{"name": "toy", "domain": f"{user_module(DIAL)}:make"}]
+    manifest = planning.plan(Sweep.checked(table, "test"), [str(tmp_path)])
+    [row] = run(manifest, tmp_path / "out").scores.to_dict("records")
+    assert row["score"] == pytest.approx(0, abs=0.01) and row["evaluations"] <= 20
+    assert not endpoint.requests
