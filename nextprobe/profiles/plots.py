@@ -23,6 +23,8 @@ COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"),
     *("#56b4e9", "#222222", "#882255", "#999933"),
 )
+# OptiProfiler puts the legend of more arms outside the axes.
+MOST_INSIDE = 10
 DASHES = ("-", "--", "-.", ":")
 # Arms' names are users' text, so nothing is read as TeX.
 STYLE: dict[Any, Any] = {
@@ -57,8 +59,7 @@ def draw_all(summary: Summary, directory: Path) -> dict[str, Path]:
             figures |= _profiles(summary, order)
         for name, figure in figures.items():
             paths[name] = directory / f"{name}.png"
-            # OptiProfiler puts the legend of many arms outside the axes.
-            box = "tight" if len(summary.results.arms) > 10 else None
+            box = "tight" if len(summary.results.arms) > MOST_INSIDE else None
             with replacing(paths[name]) as draft:
                 figure.savefig(draft, dpi=130, bbox_inches=box)
     return paths
@@ -70,11 +71,13 @@ def _profiles(summary: Summary, order: int) -> dict[str, Figure]:
     if np.isnan(work).all():
         return {}
     label = "Share of trials at target (tolerance %s)"
+    # Left to itself, the legend may cover the leader's curve.
+    legend = {"loc": "lower right"} if len(results.arms) <= MOST_INSIDE else {}
     options = {
         "line_colors": list(COLOURS),
         "line_styles": list(DASHES),
         "line_widths": [1.8],
-        "plot_options": {"rc": STYLE},
+        "plot_options": {"rc": STYLE, "legend": legend},
         "xlabel_performance_profile": "Evaluations, as a multiple of the fastest arm's",
         "xlabel_data_profile": "Evaluations, in units of n + 1",
         "ylabel_performance_profile": label,
