@@ -45,10 +45,7 @@ class Runner:
         self, program: str, folder: Path, timeout: float | None, withheld: Collection[str] = ()
     ) -> None:
         if not shutil.which(str(folder / program) if os.sep in program else program):
-            raise InputError(
-                f"Cannot run {program!r}: it is not on PATH, or not executable. A file in "
-                f"{folder} is written ./NAME; a script may need its interpreter in front."
-            )
+            raise InputError(f"Cannot run {program!r}: {_obstacle(program, folder)}")
         self._folder, self._timeout, self._withheld = folder, timeout, withheld
         self._running: set[Child] = set()
 
@@ -82,3 +79,14 @@ def last_line(file: IO[bytes], most: int = TAIL_BYTES) -> str:
     file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
     lines = file.read(most).strip().splitlines()
     return lines[-1].decode(errors="replace").strip() if lines else ""
+
+
+def _obstacle(program: str, folder: Path) -> str:
+    path = folder / program
+    if not path.is_file():
+        if os.sep in program:
+            return f"there is no file {path}. Check the command's first word."
+        return "it is not on PATH. Install it, or give its path."
+    if os.access(path, os.X_OK):
+        return f"it is not on PATH. For the file in {folder}, write ./{program}."
+    return "it is not executable. Put its interpreter in front, such as python, or use chmod +x."

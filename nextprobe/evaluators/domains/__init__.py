@@ -64,6 +64,8 @@ def domain(name: str, /, **options: Any) -> Domain:
 def build(name: str, make: Callable[..., Domain], options: Mapping[str, Any]) -> Domain:
     """Call a domain's `make`. Its evaluators then declare their identity and their noise."""
     signature = inspect.signature(make)
+    if "model" in options and "model" not in signature.parameters:
+        raise InputError(f"The domain {name} calls no model; drop the option model.")
     given = {choose(f"option of {name}:", k, signature.parameters): v for k, v in options.items()}
     try:
         bound = signature.bind(**given)

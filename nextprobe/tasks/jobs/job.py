@@ -52,6 +52,10 @@ class Variable(Table):
             raise InputError(
                 f"The bounds are crossed: low {self.low:g} is above high {self.high:g}."
             )
+        if self.low is not None and self.first < self.low:
+            raise InputError(f"The start {self.first:g} is below low {self.low:g}; change one.")
+        if self.high is not None and self.first > self.high:
+            raise InputError(f"The start {self.first:g} is above high {self.high:g}; change one.")
         return self
 
 

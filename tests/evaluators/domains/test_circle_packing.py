@@ -144,3 +144,8 @@ def test_the_picture_shows_faulty_circles_in_red():
 def test_the_written_program_is_strong():
     score, _ = nextprobe.domain("circle_packing").evaluator(written("circle_packing"))
     assert 2.62 < score < 2.636
+
+
+def test_a_model_is_refused_since_the_domain_calls_none():
+    with pytest.raises(nextprobe.InputError, match="calls no model"):
+        nextprobe.domain("circle_packing", model="m")
