@@ -16,7 +16,9 @@ sweep: $(INSTALLED)
 ui: $(INSTALLED)
 	@$(BIN)/nextprobe ui
 
+# Many tests start a Python, which would compile the package anew where bytecode is not written.
 test: $(INSTALLED)
+	@$(BIN)/python -m compileall -q nextprobe
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # The GPU tests, then the seed kernels' times. It installs nothing: it takes $(VENV) if that has

@@ -23,7 +23,7 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The refusal of a misspelled name, with the nearest valid one."""
     names = {choice.casefold(): choice for choice in valid}
     message = f"Unknown {kind} {name!r}."
-    for nearest in difflib.get_close_matches(str(name).casefold(), names, n=1, cutoff=0.3):
+    for nearest in difflib.get_close_matches(str(name).casefold(), names, n=1, cutoff=0.5):
         message += f" Did you mean {names[nearest]!r}?"
     if 0 < len(names) <= MOST_NAMES_LISTED:
         message += f" Choose from: {', '.join(names.values())}."

@@ -10,7 +10,7 @@ import copy
 import functools
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
@@ -19,6 +19,7 @@ import numpy as np
 from optiprofiler.problem_libs.s2mpj import s2mpj_collect_info, s2mpj_load, s2mpj_select
 from scipy.optimize import Bounds
 
+from nextprobe.core.errors import InputError
 from nextprobe.core.types import Array
 from nextprobe.evaluators.problem import Entry, Problem
 from nextprobe.evaluators.tracing import SymbolicNumpy, trace
@@ -41,6 +42,16 @@ class S2mpj:
     def original(self, name: str, repetition: int) -> Problem:
         """With the library's own interpreter as its objective."""
         return _interpreted(name)
+
+
+def refuse_constrained(names: Iterable[str]) -> None:
+    """Such a problem is left out of the catalogue, but its name is no misspelling."""
+    constrained = {row["problem_name"] for row in s2mpj_collect_info() if row["ptype"] in "ln"}
+    for name in names:
+        if name.strip().upper() in constrained:
+            raise InputError(
+                f"Problem {name!r} has constraints other than bounds, which no arm takes. Drop it."
+            )
 
 
 @functools.cache

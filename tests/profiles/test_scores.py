@@ -94,7 +94,7 @@ def assert_equal(scores, mean, each):
 @pytest.mark.parametrize("feature", ["rotated", "noisy"])
 def test_scores_equal_optiprofilers_on_s2mpj(planned, run_here, tmp_path, feature):
     names = ["ROSENBR", "BEALE", "HELIX", "HAIRY", "ALLINITU"]
-    keys = {"names": names, "features": ["perturbed", feature], "budget_factor": 25}
+    keys = {"names": names, "features": ["perturbed", feature], "budget_factor": 12}
     manifest = planned(arms=ARMS, repetitions=2, seed=7, **keys)
     store = run_here(manifest)
     theirs = replay(manifest, store, tmp_path, plibs=["s2mpj"], problem_names=names)

@@ -119,6 +119,10 @@ def _spelled(spec: Problems) -> Problems:
 def _select(spec: Problems, catalogue: list[Entry]) -> list[Entry]:
     kind, least, most = spec.type, spec.min_dim or 1, spec.max_dim
     if spec.names is not None:
+        if spec.library == "s2mpj":
+            from nextprobe.evaluators.s2mpj import refuse_constrained
+
+            refuse_constrained(spec.names)
         entries = {entry.name: entry for entry in catalogue}
         catalogue = [entries[n] for n in {choose("problem", n, entries) for n in spec.names}]
     elif spec.library in BUILT_IN:

@@ -48,6 +48,9 @@ def test_spelling_and_order_do_not_make_another_sweep(planned):
     [
         ({"arms": ["cobiqa"]}, "Did you mean 'cobyqa'"),
         ({"names": ["ROSENBROCK"]}, "Did you mean 'ROSENBR'"),
+        ({"names": ["BEALE", "hs71"]}, "'hs71' has constraints other than bounds"),
+        ({"names": ["HS21"]}, "'HS21' has constraints other than bounds"),
+        ({"arms": ["xylophone"]}, r"'xylophone'\. Choose from"),
         ({"features": ["noise"]}, "Did you mean 'noisy'"),
         ({"library": "s2mjp"}, "Did you mean 's2mpj'"),
         ({"type": "bound"}, "Did you mean 'bounded'"),
