@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import textwrap
 import time
@@ -12,6 +13,8 @@ from nextprobe.core.environment import apply_defaults
 from tests.endpoint import KEY, Endpoint
 
 apply_defaults()
+# A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

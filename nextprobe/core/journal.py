@@ -80,7 +80,7 @@ class Journal:
     def _connect(self, name: str, timeout: float) -> sqlite3.Connection:
         path = self.folder / name
         self._connections.append(
-            sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+            sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False)
         )
         return self._connections[-1]
 
@@ -129,7 +129,7 @@ def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
     if not (folder / FILE).is_file():
         raise InputError(f"{folder} holds no run. Give the folder that was a run's run_dir.")
     address = f"{(folder / FILE).resolve().as_uri()}?mode=ro"
-    with _explained(folder), closing(sqlite3.connect(address, 60, uri=True)) as database:
+    with _explained(folder), closing(sqlite3.connect(address, timeout=60, uri=True)) as database:
         database.execute("BEGIN")
         yield database
 
