@@ -43,10 +43,11 @@ class Launches:
 
     def finish_compiling(self) -> list[dict[str, Any]]:
         """After the first call: what each kernel takes of the device."""
-        return [_resources(compiled) for compiled in self.latest.values()]
+        return [resources(compiled) for compiled in self.latest.values()]
 
 
-def _resources(compiled: Any) -> dict[str, Any]:
+def resources(compiled: Any) -> dict[str, Any]:
+    """What a compiled kernel takes of the device."""
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(compiled.asm["cubin"])
         file.flush()
