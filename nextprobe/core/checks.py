@@ -5,6 +5,7 @@ import numbers
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.reals import real
 
 
 def whole_number(value: Any, name: str) -> int:
@@ -12,7 +13,7 @@ def whole_number(value: Any, name: str) -> int:
     if (
         isinstance(value, bool)
         or not isinstance(value, numbers.Real)
-        or not 1 <= float(value) < 1e15
+        or not 1 <= real(value, name) < 1e15
     ):
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     if float(value) % 1:
@@ -24,7 +25,8 @@ def optional_number(value: Any, name: str, above: float = -math.inf) -> float | 
     """None, or a number above a limit."""
     if value is None:
         return None
-    if not isinstance(value, numbers.Real) or not (float(value) > above or value == above < 0):
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_real or not ((number := real(value, name)) > above or value == above < 0):
         limit = "" if above == -math.inf else f" above {above:g}"
         raise InputError(f"{name} must be a number{limit}, or None; not {value!r}.")
-    return float(value)
+    return number

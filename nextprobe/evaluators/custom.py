@@ -7,7 +7,9 @@ import numpy as np
 import optiprofiler
 from scipy.optimize import Bounds
 
+from nextprobe.core.bounds import limits
 from nextprobe.core.errors import InputError
+from nextprobe.core.reals import reals
 from nextprobe.core.text import choose, one_line
 from nextprobe.evaluators.problem import Entry, Problem
 
@@ -59,21 +61,12 @@ def _read(item: Any) -> Problem:
         raise InputError(f"it has no {missing[0]}. {SHAPE}")
     if not callable(fields["fun"]):
         raise InputError("fun must be a function of a vector.")
-    x0 = np.array(fields["x0"], dtype=float, ndmin=1)
+    x0 = np.atleast_1d(reals(fields["x0"], "x0"))
     if x0.ndim != 1 or not x0.size or not np.isfinite(x0).all():
         raise InputError("x0 must be a flat list of finite numbers.")
     return Problem(str(fields["name"]), fields["fun"], x0, _box(fields.get("bounds"), x0.size))
 
 
 def _box(bounds: Any, size: int) -> Bounds | None:
-    if bounds is None:
-        return None
-    if isinstance(bounds, Bounds):
-        bounds = np.broadcast_to(np.column_stack([bounds.lb, bounds.ub]), (size, 2))
-    pairs = np.array(bounds, dtype=float)  # None, for no limit, becomes NaN.
-    if pairs.shape != (size, 2):
-        raise InputError(f"bounds must be {size} pairs (low, high), one for each variable.")
-    lower, upper = np.where(np.isnan(pairs), [-np.inf, np.inf], pairs).T
-    if (lower > upper).any():
-        raise InputError("a lower bound is above its upper bound; write each as (low, high).")
-    return Bounds(lower, upper) if np.isfinite(pairs).any() else None
+    lower, upper = limits(bounds, size)
+    return Bounds(lower, upper) if np.isfinite([lower, upper]).any() else None

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import optiprofiler
 
+from nextprobe.core.reals import real
 from nextprobe.core.types import Array
 from nextprobe.evaluators.problem import Problem
 
@@ -50,7 +51,7 @@ class Instance:
         if self.bounds is not None and (self._project(x) != x).any():
             return math.inf
         value = self._fun(x.copy() if self.rotation is None else self.rotation @ x)
-        return float(np.asarray(value).item())
+        return real(value, "The objective's value")
 
     def observe(self, clean: float) -> float:
         """What the solver is told of a true value; every call draws afresh."""

@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nextprobe.core import plugins
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.reals import real
 from nextprobe.core.text import one_line
 from nextprobe.core.types import Array
 from nextprobe.evaluators.probation import Probation
@@ -37,9 +36,9 @@ class Function:
         except (Exception, SystemExit) as error:
             raise ProgramFailed(one_line(error)) from error
         try:
-            return float(np.asarray(value).item())
-        except (TypeError, ValueError):
-            raise ProgramFailed(f"it must return one number, but gave {value!r:.60}") from None
+            return real(value, "its value")
+        except InputError as error:
+            raise ProgramFailed(str(error).removesuffix(".")) from None
 
 
 def on_probation(evaluator: Callable[..., Any], probation: Probation) -> Callable[..., Any]:

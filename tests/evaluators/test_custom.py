@@ -38,8 +38,11 @@ def test_open_bounds_are_no_bounds():
         ([GOOD | {"bound": None}], "Did you mean 'bounds'"),
         ([GOOD | {"fun": 3}], "fun must be a function"),
         ([GOOD | {"x0": [1, np.nan]}], "finite numbers"),
-        ([GOOD | {"bounds": [(0, 1)]}], "must be 2 pairs"),
-        ([GOOD | {"bounds": [(0, 1), (3, 2)]}], "above its upper"),
+        ([GOOD | {"bounds": [(0, 1)]}], "each of the 2 variables"),
+        ([GOOD | {"bounds": [(0, 1), (3, 2)]}], "above the upper"),
+        ([GOOD | {"x0": np.ma.array([1, 2], mask=[0, 1])}], "finite numbers"),
+        ([GOOD | {"x0": ["1_0", "2"]}], "real numbers"),
+        ([GOOD | {"bounds": np.ma.masked_equal([(0, 1), (0, 9)], 9)}], "index 1 have NaN"),
         ([optiprofiler.Problem(sum, [1, 2], aub=[[1, 1]], bub=[1])], "constraints other than"),
     ],
 )

@@ -30,11 +30,17 @@ LONGEST_QUESTION = 512
 Orders = dict[str, Any]
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        # NumPy's long doubles stay themselves.
-        return float(value) if type(listed := value.tolist()) is type(value) else listed
-    raise TypeError(f"Only plain data can leave the sandbox, not a {type(value).__name__}")
+def plain(value: Any) -> Any:
+    """What JSON makes of an array or its scalar, on both sides. As in `core.reals`, which cannot
+    be imported here, what is masked is NaN, and neither a time nor a complex number is a float."""
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    if kind in ("m", "M", "c") or not hasattr(value, "tolist"):
+        name = value.dtype if kind else type(value).__name__
+        raise TypeError(f"Only plain data can enter or leave a sandbox, not a {name}")
+    if hasattr(value, "filled"):
+        value = value.astype(object).filled(float("nan"))
+    # NumPy's long doubles stay themselves.
+    return float(value) if type(listed := value.tolist()) is type(value) else listed
 
 
 class Worker:
@@ -42,7 +48,7 @@ class Worker:
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel, self._lines = channel, channel.makefile("rb")
-        self._encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
+        self._encode = json.JSONEncoder(default=plain, separators=(",", ":")).encode
         self._module, self._lock = types.ModuleType("candidate"), threading.Lock()
 
     def serve(self) -> None:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, NoReturn
 
 from nextprobe.core.files import both_ends
+from nextprobe.core.sandbox import guest
 from nextprobe.core.sandbox.confine import libc
 from nextprobe.core.text import clip
 
@@ -29,14 +30,7 @@ class Denied(Exception):
     RuntimeError with the same message."""
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        # NumPy's long doubles stay themselves.
-        return float(value) if type(listed := value.tolist()) is type(value) else listed
-    raise TypeError(f"Only plain data can enter a sandbox, not a {type(value).__name__}.")
-
-
-_encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
+_encode = json.JSONEncoder(default=guest.plain, separators=(",", ":")).encode
 
 
 class Process:

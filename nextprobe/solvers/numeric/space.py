@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nextprobe.core.bounds import limits
 from nextprobe.core.errors import InputError
+from nextprobe.core.reals import reals
 from nextprobe.core.types import Array
 
 MOST_VARIABLES = 300
@@ -56,8 +58,8 @@ class Space:
 
     def describe(self) -> dict[str, Any]:
         """The start and the bounds of all the variables, as plain data."""
-        limits = np.column_stack([self.expand(self.lower), self.expand(self.upper)])
-        return {"x0": self.x0.tolist(), "bounds": limits.tolist()}
+        pairs = np.column_stack([self.expand(self.lower), self.expand(self.upper)])
+        return {"x0": self.x0.tolist(), "bounds": pairs.tolist()}
 
     def vector(self, x: ArrayLike, what: str) -> Array:
         """A user's point as a finite vector of all the variables."""
@@ -72,7 +74,7 @@ def make_space(x0: ArrayLike, bounds: Any = None, scale: ArrayLike | None = None
     start = finite_vector(x0, "x0")
     if len(start) > MOST_VARIABLES:
         raise InputError(f"x0 has {len(start)} variables; the limit is {MOST_VARIABLES}.")
-    lower, upper = _limits(bounds, len(start))
+    lower, upper = limits(bounds, len(start))
     inside = np.clip(start, lower, upper)
     if np.abs(inside).max() > FARTHEST:
         raise InputError(f"x0 or a bound is beyond ±{FARTHEST:g}; use larger units.")
@@ -90,48 +92,12 @@ def make_space(x0: ArrayLike, bounds: Any = None, scale: ArrayLike | None = None
 
 def finite_vector(x: ArrayLike, what: str) -> Array:
     """A number, or a flat sequence of them, as a new vector."""
-    try:
-        if np.iscomplexobj(x):
-            raise TypeError
-        vector = np.array(x, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be real numbers, such as [1.0, 2.5].") from None
+    vector = np.atleast_1d(reals(x, what))
     if vector.ndim > 1 or not vector.size:
         raise InputError(f"{what} must be a flat list of numbers, not of shape {vector.shape}.")
     if bad := np.flatnonzero(~np.isfinite(vector)).tolist():
         raise InputError(f"{what} has NaN or infinity at index {bad}; give finite numbers.")
     return vector
-
-
-def _limits(bounds: Any, size: int) -> tuple[Array, Array]:
-    if bounds is None:
-        return np.full(size, -np.inf), np.full(size, np.inf)
-    try:
-        if hasattr(bounds, "lb"):
-            bounds = zip(*(np.broadcast_to(b, size) for b in (bounds.lb, bounds.ub)), strict=True)
-        elif size == 1 and len(bounds) == 2 and np.ndim(bounds[0]) == 0:
-            bounds = [bounds]
-        pairs = [
-            (-np.inf if low is None else float(low), np.inf if high is None else float(high))
-            for low, high in bounds
-        ]
-    except (TypeError, ValueError):
-        pairs = []
-    if len(pairs) != size:
-        raise InputError(
-            f"bounds must be one (low, high) pair for each of the {size} variables, with None "
-            "for no limit, or a scipy.optimize.Bounds of that size."
-        )
-    for index, (low, high) in enumerate(pairs):
-        if np.isnan([low, high]).any():
-            raise InputError(f"The bounds at index {index} have NaN; write None for no limit.")
-        if low > high:
-            raise InputError(
-                f"The bounds at index {index} are crossed: the lower {low:g} is above the upper "
-                f"{high:g}. Write them as (low, high)."
-            )
-    lower, upper = np.array(pairs).T
-    return lower, upper
 
 
 def _given_scale(scale: ArrayLike, size: int) -> Array:

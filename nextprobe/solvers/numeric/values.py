@@ -1,13 +1,10 @@
 """Checks of the numbers that users hand over: options, objective values and earlier points."""
 
-import math
-import reprlib
 import warnings
 from typing import Any
 
-import numpy as np
-
 from nextprobe.core.errors import InputError
+from nextprobe.core.reals import members, real, reals
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.history import History
 from nextprobe.solvers.numeric.space import Space
@@ -15,43 +12,21 @@ from nextprobe.solvers.numeric.space import Space
 
 def objective_value(value: Any) -> float:
     """What an objective returned, as one float. NaN and infinities pass; they are failures."""
-    if isinstance(value, float):
-        return float(value)
-    if value is None:
-        raise InputError(
-            "The objective's value is None; is a return statement missing? Give a number, or NaN "
-            "for a failed evaluation."
-        )
-    try:
-        array = np.asarray(value.item() if getattr(value, "shape", None) == () else value)
-        if array.size != 1:
-            raise InputError(
-                f"The objective's value has {array.size} numbers (shape {array.shape}), but must "
-                "be one. Combine them, for example as a sum of squares."
-            )
-        if not isinstance(number := array.item(), str | bytes):
-            return float(number)
-    except InputError:
-        raise
-    except OverflowError:
-        return math.inf
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"The objective's value must be one real number, not {reprlib.repr(value)}.")
+    return float(value) if isinstance(value, float) else real(value, "The objective's value")
 
 
 def evaluations(space: Space, x: Any, values: Any, what: str) -> list[tuple[Array, float]]:
     """One point and its value, or several of each, as pairs with all the variables."""
     size = len(space.x0)
     try:
-        points = np.asarray(x, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} needs points of {size} numbers each.") from None
+        points = reals(x, "Each")
+    except InputError as error:
+        raise InputError(f"{what} needs points of {size} numbers each. {error}") from None
     if not points.size:
         points = points.reshape(0, size)
     elif points.ndim < 2 and (size > 1 or points.size == 1):
         return [(space.vector(points, f"The point in {what}"), objective_value(values))]
-    listed = list(values) if np.iterable(values) else [values]
+    listed = members(values)
     if len(listed) != len(points):
         raise InputError(f"{what} has {len(points)} points but {len(listed)} values.")
     return [

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nextprobe.core.reals import reals
 from nextprobe.core.types import Array
 from nextprobe.evaluators.features import Instance
 from nextprobe.solvers.numeric.history import Chooser
@@ -73,7 +74,7 @@ class Gate:
 
     def point(self, x: ArrayLike) -> Array:
         """A solver's point as a vector of our own."""
-        point = np.array(x, dtype=float).ravel()
+        point = reals(x, "A point").ravel()
         if point.size != self._instance.x0.size:
             raise ValueError(f"a point needs {self._instance.x0.size} numbers, not {point.size}")
         return point

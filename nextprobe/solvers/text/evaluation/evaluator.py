@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.model.messages import Picture
+from nextprobe.core.reals import members, real
 from nextprobe.core.text import mask
 from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.evaluation.capture import STREAMS, LogContext, logging_to
@@ -134,7 +135,7 @@ def _wanted(function: Callable[..., Any], offered: list[str]) -> set[str]:
 
 
 def _each(answer: Any, count: int) -> list[Any]:
-    answers = list(answer) if hasattr(answer, "__iter__") else [answer]
+    answers = members(answer)
     if len(answers) != count:
         raise InputError(f"batch_evaluator gave {len(answers)} results for {count} pairs.")
     return answers
@@ -143,25 +144,28 @@ def _each(answer: Any, count: int) -> list[Any]:
 def _split(answer: Any) -> tuple[float, SideInfo]:
     score, info = answer if isinstance(answer, tuple | list) and len(answer) == 2 else (answer, {})
     try:
-        if isinstance(score, str | bytes):
-            raise TypeError
-        value = float(score)
-    except OverflowError:
-        value = math.inf
-    except (TypeError, ValueError):
+        value = real(score, "The score", truth=True)
+    except InputError as error:
         raise InputError(
-            f"An evaluator returns a score or (score, side_info), not {reprlib.repr(answer)}."
+            f"An evaluator returns a score or (score, side_info), not {reprlib.repr(answer)}. "
+            f"{error}"
         ) from None
-    if isinstance(info, Mapping):
-        return value, dict(info)
-    return value, {} if info is None else {"feedback": info}
+    if not isinstance(info, Mapping):
+        return value, {} if info is None else {"feedback": info}
+    if info.get(COST) is not None:  # Taken for 0, it would let the run pass its `max_cost`.
+        real(info[COST], COST)
+    return value, dict(info)
 
 
 def _number(value: Any) -> float | None:
-    try:
-        return float(value) if value is not None and abs(value) < LARGEST_SCORE else None
-    except (TypeError, ValueError):
+    """A sub-score or a cost, unless it is missing or no number."""
+    if value is None:
         return None
+    try:
+        number = real(value, "It", truth=True)
+    except InputError:
+        return None
+    return number if abs(number) < LARGEST_SCORE else None
 
 
 def _traceback(error: BaseException) -> str:

@@ -1,0 +1,45 @@
+"""Bounds as users write them: pairs, or SciPy's `Bounds`."""
+
+from typing import Any
+
+import numpy as np
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.reals import members, real
+from nextprobe.core.types import Array
+
+
+def limits(bounds: Any, size: int) -> tuple[Array, Array]:
+    """The lower and the upper limits, infinite where there is none."""
+    if bounds is None:
+        return np.full(size, -np.inf), np.full(size, np.inf)
+    try:
+        if hasattr(bounds, "lb"):
+            sides = members(bounds.lb), members(bounds.ub)
+            bounds = zip(*(side * size if len(side) == 1 else side for side in sides), strict=True)
+        elif size == 1 and len(bounds) == 2 and np.ndim(bounds[0]) == 0:
+            bounds = [bounds]
+        pairs = [(_limit(low, -np.inf), _limit(high, np.inf)) for low, high in members(bounds)]
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        pairs = []
+    if len(pairs) != size:
+        raise InputError(
+            f"bounds must be one (low, high) pair for each of the {size} variables, with None "
+            "for no limit, or a scipy.optimize.Bounds of that size."
+        )
+    for index, (low, high) in enumerate(pairs):
+        if np.isnan([low, high]).any():
+            raise InputError(f"The bounds at index {index} have NaN; write None for no limit.")
+        if low > high:
+            raise InputError(
+                f"The bounds at index {index} are crossed: the lower {low:g} is above the upper "
+                f"{high:g}. Write them as (low, high)."
+            )
+    lower, upper = np.array(pairs).T
+    return lower, upper
+
+
+def _limit(value: Any, otherwise: float) -> float:
+    return otherwise if value is None else real(value, "A bound")
