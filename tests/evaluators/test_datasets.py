@@ -1,7 +1,7 @@
 import pytest
 
 from nextprobe.core.errors import InputError
-from nextprobe.evaluators import datasets
+from nextprobe.core.tables.table import LARGEST_FILE
 from nextprobe.evaluators.datasets import read_examples
 
 CLEAN = 'question,answer\n"Well, why?",007\n"two\nlines",1.50\n'
@@ -81,6 +81,6 @@ def test_a_doubtful_file_is_refused_with_the_cause(read, name, text, complaint):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(datasets.LARGEST_FILE + 1)
+        file.truncate(LARGEST_FILE + 1)
     with pytest.raises(InputError, match="take a sample"):
         read_examples(tmp_path / "big.csv")

@@ -76,7 +76,7 @@ def test_a_hang_is_cut_off(name):
         ("cant_be_late", {"size": 1e9}, "at most 10,000"),
         ("cant_be_late", {"guard": "loose"}, "strict, paper, none"),
         ("cant_be_late", {"traces": "a.json"}, "both traces and splits"),
-        ("cant_be_late", {"traces": "absent.json", "splits": "b.csv"}, "cannot be read"),
+        ("cant_be_late", {"traces": "absent.json", "splits": "b.csv"}, "no file"),
     ],
 )
 def test_bad_options_are_refused(name, options, words):

@@ -59,7 +59,7 @@ def test_the_value_column_can_be_named(read):
         ("wall_depth,angle,lift,drag\n1,2,3,4\n", "value_column"),
         ("wall_depth;angle;value\n1,200;2;3\n", "1,200 may be a decimal or a thousand"),
         ("wall_depth;angle;value\n1,5;2.5;3\n", "mixes decimal marks"),
-        ("wall_depth,angle,value\n1,5,2,3\n", "line 2: more cells"),
+        ("wall_depth,angle,value\n1,5,2,3\n", "line 2: 4 cells under a header of 3"),
         ("wall_depth,angle,value\n\n1,two,3\n", "line 3: 'two'"),
         ("wall_depth,angle,value\n1,nan,3\n", "line 2: a variable is not finite"),
     ],

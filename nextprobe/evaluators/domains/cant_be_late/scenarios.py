@@ -1,6 +1,5 @@
 """Scenarios by split: generated, or read from a user's traces."""
 
-import csv
 import itertools
 import json
 import math
@@ -10,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.tables import read_table
+from nextprobe.core.tables.numbers import decimal_mark, number
+from nextprobe.core.tables.table import read_text
 from nextprobe.evaluators.domains.algorithms import digest
 from nextprobe.evaluators.domains.cant_be_late.simulator import HOUR, TICK, Scenario
 
 SPLITS = "train", "val", "test"
 COLUMNS = "split", "trace", "start_tick", "work_hours", "deadline_hours", "overhead_hours"
 WINDOW = 554  # Ticks.
-LARGEST_FILE = 20_000_000
 WORK, DEADLINES, OVERHEADS = 48, (52, 70, 92), (0.02, 0.2, 0.4)  # Hours.
 # Spells with and without spot are log-normal: mostly brief, and now and then days long. A trace's
 # tilt lengthens one kind and shortens the other.
@@ -48,16 +49,20 @@ def _trace(chance: random.Random) -> str:
 def load(traces_file: Any, splits_file: Any, size: int | None, seed: int) -> Splits:
     """The scenarios that a CSV file cuts from the traces, or a sample of `size` from each split."""
     traces, splits = _traces(traces_file), {split: list[Scenario]() for split in SPLITS}
-    rows = csv.DictReader(_read(splits_file, "splits").splitlines(), restval="")
-    try:
-        if not set(COLUMNS) <= set(rows.fieldnames or ()):
-            raise ValueError(f"the columns must be {', '.join(COLUMNS)}")
-        for row in rows:
-            if row["split"] not in splits:
-                raise ValueError(f"the split must be train, val or test, not {row['split']!r}")
-            splits[row["split"]].append(_scenario(row, traces))
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"In {splits_file}, line {rows.line_num}: {error}.") from None
+    table = read_table(_path(splits_file, "splits"), COLUMNS)
+    columns = table.columns(COLUMNS)
+    mark = decimal_mark(table, (row.cell(k) for row in table.rows for k in columns[2:]))
+    for row in table.rows:
+        split, trace, *cells = map(row.cell, columns)
+        figures = [number(cell, mark, table.where(row)) for cell in cells]
+        try:
+            if split not in splits:
+                raise ValueError(f"the split must be train, val or test, not {split!r}")
+            if trace not in traces:
+                raise ValueError(f"the traces file has no trace {trace!r}")
+            splits[split].append(_scenario(traces[trace], *figures))
+        except ValueError as error:
+            raise InputError(f"In {table.where(row)}: {error}.") from None
     for split, scenarios in splits.items():
         if not scenarios:
             raise InputError(f"{splits_file} has no row for the split {split}; add some.")
@@ -66,11 +71,10 @@ def load(traces_file: Any, splits_file: Any, size: int | None, seed: int) -> Spl
     return splits
 
 
-def _scenario(row: dict[str, str], traces: dict[str, str]) -> Scenario:
-    if row["trace"] not in traces:
-        raise ValueError(f"the traces file has no trace {row['trace']!r}")
-    trace, start = traces[row["trace"]], int(row["start_tick"])
-    work, deadline, overhead = (float(row[column]) * HOUR for column in COLUMNS[3:])
+def _scenario(trace: str, tick: float, *hours: float) -> Scenario:
+    if not tick.is_integer():
+        raise ValueError("start_tick must be a whole number")
+    start, (work, deadline, overhead) = int(tick), (time * HOUR for time in hours)
     if not (1 <= work <= deadline <= WINDOW * TICK and 0 <= overhead <= deadline):
         raise ValueError(
             "the work must be positive, the overhead not negative, and both within a deadline of "
@@ -84,7 +88,7 @@ def _scenario(row: dict[str, str], traces: dict[str, str]) -> Scenario:
 
 
 def _traces(path: Any) -> dict[str, str]:
-    text = _read(path, "traces")
+    text = read_text(_path(path, "traces"))
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -99,14 +103,7 @@ def _traces(path: Any) -> dict[str, str]:
     )
 
 
-def _read(path: Any, option: str) -> str:
+def _path(path: Any, option: str) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"{option} must be a file's path, not {type(path).__name__}.")
-    try:
-        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_FILE + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"The {option} file {path} cannot be read: {error}.") from None
-    if len(text) > LARGEST_FILE:
-        raise InputError(f"The {option} file has over {LARGEST_FILE:,} characters; take a part.")
-    return text
+    return Path(path).expanduser()
