@@ -36,14 +36,15 @@ def show(
     repetition
         In a sweep, the trial's repetition. By default, the first, which is 0.
     csv
-        Also export every evaluation to this file.
+        Also export every evaluation to this file. Only an earlier export is replaced.
     as_json
         Print the summary as JSON.
     """
     from nextprobe.profiles.run_page import write_run_page
     from nextprobe.tasks.setup import manifest
     from nextprobe.tasks.viewing import text_journal, trial_view
-    from nextprobe.tasks.viewing.run_view import export, view_run
+    from nextprobe.tasks.viewing.outputs import export, place_page
+    from nextprobe.tasks.viewing.run_view import view_run
 
     folder = run.resolve()
     if (folder / manifest.FILE).is_file():
@@ -65,7 +66,7 @@ def show(
         view, page = view_run(run), folder / "run.html"
     if csv:
         export(view.frame, csv)
-    print_summary(view.summary | {"page": str(write_run_page(page, view))}, as_json)
+    print_summary(view.summary | {"page": str(write_run_page(place_page(page), view))}, as_json)
 
 
 def print_summary(summary: dict[str, Any], as_json: bool) -> None:
@@ -117,13 +118,13 @@ def print_text_summary(summary: dict[str, Any], as_json: bool) -> None:
 
 def _show_text(folder: Path, csv: Path | None, as_json: bool) -> None:
     from nextprobe.profiles.text_page import write_text_page
-    from nextprobe.tasks.viewing.run_view import export
+    from nextprobe.tasks.viewing.outputs import export, place_page
     from nextprobe.tasks.viewing.text_view import view_text_run
 
     view = view_text_run(folder)
     if csv:
         export(view.frame, csv)
-    page = write_text_page(folder / "run.html", view)
+    page = write_text_page(place_page(folder / "run.html"), view)
     print_text_summary(view.summary | {"page": str(page)}, as_json)
 
 

@@ -1,6 +1,7 @@
 """A run's SQLite file: one writer, any number of readers, and nothing lost in a crash."""
 
 import errno
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +12,7 @@ from nextprobe.core.errors import InputError
 
 FILE, LOCK, RESERVE = "journal.sqlite", "journal.lock", "journal.reserve"
 RESERVE_BYTES = 1 << 20
+WITHOUT_LOG, WITH_SHARED_INDEX, WITH_OWN_INDEX = "&immutable=1", "&readonly_shm=1", "&vfs=unix-none"
 
 Statement = tuple[str, Sequence[Any]]
 
@@ -128,10 +130,26 @@ def holds(folder: Path, kind: Format) -> bool:
 def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
     if not (folder / FILE).is_file():
         raise InputError(f"{folder} holds no run. Give the folder that was a run's run_dir.")
-    address = f"{(folder / FILE).resolve().as_uri()}?mode=ro"
+    file = (folder / FILE).resolve()
+    changed, way = file.stat().st_mtime_ns, _way_to_read(file)
+    address = f"{file.as_uri()}?mode=ro{way}"
     with _explained(folder), closing(sqlite3.connect(address, timeout=60, uri=True)) as database:
+        if way == WITH_OWN_INDEX:
+            database.execute("PRAGMA locking_mode=EXCLUSIVE")  # It keeps the index in memory.
         database.execute("BEGIN")
         yield database
+    if way in (WITHOUT_LOG, WITH_OWN_INDEX) and file.stat().st_mtime_ns != changed:
+        raise OSError(errno.EBUSY, f"The run in {folder} resumed while it was read; try again.")
+
+
+def _way_to_read(file: Path) -> str:
+    """Even a reader makes or changes the log and its index, unless it is told otherwise. A writer
+    always has both, so where one is absent there is nobody to share locks with."""
+    if os.access(file, os.W_OK) and os.access(file.parent, os.W_OK):
+        return ""
+    if not Path(f"{file}-wal").exists():
+        return WITHOUT_LOG
+    return WITH_SHARED_INDEX if Path(f"{file}-shm").exists() else WITH_OWN_INDEX
 
 
 def _is_marked(database: sqlite3.Connection, kind: Format) -> bool:

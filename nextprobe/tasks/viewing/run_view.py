@@ -6,9 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from nextprobe.core.files import replacing
 from nextprobe.profiles.run_page import RunView
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.engine import Engine
@@ -17,19 +15,6 @@ from nextprobe.solvers.numeric.result import Status, make_result
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.store import INTERRUPTED, PENDING, read_run
 from nextprobe.tasks.viewing import story
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def export(frame: pd.DataFrame, path: Path) -> None:
-    """Write a table as CSV, with no text that a spreadsheet would take for a formula."""
-
-    def as_text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
-
-    texts = {name: frame[name].map(as_text) for name in frame.select_dtypes(exclude="number")}
-    with replacing(path) as draft:
-        frame.assign(**texts).rename(columns=as_text).to_csv(draft, na_rep="nan")
 
 
 def view_run(folder: Path) -> RunView:

@@ -48,7 +48,6 @@ def page_path(folder: Path, trial: Trial) -> Path:
     if not re.fullmatch(r"\w[\w.-]{,100}", name):
         digest = hashlib.sha256(name.encode()).hexdigest()[:8]
         name = "-".join([*re.findall(r"\w+", name[:50]), digest])
-    (folder / PAGES).mkdir(exist_ok=True)
     return folder / PAGES / f"{name}.html"
 
 

@@ -2,7 +2,7 @@ import csv
 
 import pandas as pd
 
-from nextprobe.tasks.viewing.run_view import export
+from nextprobe.tasks.viewing.outputs import export
 
 
 def test_no_cell_or_heading_of_an_export_is_a_formula(tmp_path):

@@ -1,0 +1,60 @@
+"""Where the page and the table of a shown run go, at the cost of no file of the user's."""
+
+import hashlib
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.files import home, replacing
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Of an export of a run on numbers, or on text.
+HEADER = re.compile(
+    rb"evaluation,(.+,fun,failed,tool,call,chosen_by,error(,clean)?"
+    rb"|candidate,split,example,score,cost,seconds,status)\r?\n"
+)
+PAGE = re.compile("<!doctype html>.*? · nextprobe run</title>".encode(), re.DOTALL)
+LONGEST_HEADER = 100_000
+
+
+def place_page(wanted: Path) -> Path:
+    """That path, unless it cannot be written or holds a file of the user's; then one in the state
+    folder, or a temporary one."""
+    name = f"{wanted.stem}-{hashlib.sha256(bytes(wanted)).hexdigest()[:8]}.html"
+    for path in (wanted, home() / "pages" / name):
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if os.access(path.parent, os.W_OK) and _may_be_replaced(path, PAGE):
+                return path
+    return Path(tempfile.mkdtemp(prefix="nextprobe-")) / wanted.name
+
+
+def export(frame: pd.DataFrame, path: Path) -> None:
+    """Write a table as CSV, with no text that a spreadsheet would take for a formula."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+    if not _may_be_replaced(path, HEADER):
+        raise InputError(
+            f"{path} exists, and is not an earlier export. Give --csv another name, or move it."
+        )
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path.absolute().parent} is not a writable folder. Give another --csv.")
+    texts = {name: frame[name].map(as_text) for name in frame.select_dtypes(exclude="number")}
+    with replacing(path) as draft:
+        frame.assign(**texts).rename(columns=as_text).to_csv(draft, na_rep="nan")
+
+
+def _may_be_replaced(path: Path, ours: re.Pattern[bytes]) -> bool:
+    """Whether it is absent, is empty, or begins as our own files do."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        start = file.read(LONGEST_HEADER).lstrip()
+    return not start or ours.match(start) is not None
