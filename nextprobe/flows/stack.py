@@ -4,6 +4,7 @@ Imports are late on purpose: Prefect reads its settings when it is imported.
 """
 
 import os
+import secrets
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +19,7 @@ from nextprobe.flows.local import HOST, Background, LocalServer, avoid_proxies, 
 from nextprobe.flows.ui import mlflow_server
 
 Announce = Callable[[dict[str, str], dict[str, str]], None]
+LOGIN, SERVERS_LOGIN = "PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING"
 
 
 def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce) -> None:
@@ -28,6 +30,9 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
             mlflow_port = probe.getsockname()[1]
         state = home() / "prefect"
         _point_at(f"http://{HOST}:{listener.getsockname()[1]}", state)
+        # Whoever reaches Prefect can run code on its worker, and every local user reaches it.
+        given = os.environ.get(SERVERS_LOGIN)
+        os.environ[LOGIN] = os.environ[SERVERS_LOGIN] = given or _login(state / "login")
 
         from nextprobe.flows import work_pool
 
@@ -53,7 +58,8 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
             Background("The worker", f"{work_pool.__name__}:work", pool, environment={})
         )
         mlflow.wait_until_ready("/health")
-        shared = ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "NEXTPROBE_HOME")
+        shared = ["PREFECT_API_URL", "MLFLOW_TRACKING_URI", "NEXTPROBE_HOME"]
+        shared += [LOGIN] * (not given)  # A password of the user's own is not shown.
         announce(
             {"Prefect": prefect.url, "MLflow": mlflow.url + page},
             {name: os.environ[name] for name in shared},
@@ -67,9 +73,18 @@ def _point_at(prefect: str, state: Path) -> None:
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.environ.setdefault("PREFECT_WORKER_QUERY_SECONDS", "2")
     state.mkdir(parents=True, exist_ok=True)
+    state.chmod(0o700)  # Its database holds the Secrets, and the key that they are encrypted with.
     os.environ.update(
         NEXTPROBE_HOME=str(home()), PREFECT_HOME=str(state), PREFECT_API_URL=f"{prefect}/api"
     )
+
+
+def _login(path: Path) -> str:
+    """A random password, made once and kept where only this user can read it."""
+    path.touch(0o600)
+    if not (login := path.read_text(encoding="utf-8").strip()):
+        path.write_text(login := f"nextprobe:{secrets.token_hex(16)}", encoding="utf-8")
+    return login
 
 
 @contextmanager

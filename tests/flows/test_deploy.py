@@ -52,16 +52,21 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     nextprobe, home, endpoint, eventually, is_gone
 ):
     up = nextprobe("up", "--prefect-port", "0", "--mlflow-port", "0", STACK=str(home))
-    lines = [up.stdout.readline() for _ in range(6)]
+    lines = [up.stdout.readline() for _ in range(7)]
     assert lines[-1], up.stderr.read()
     exported = dict(shlex.split(line)[1].split("=", 1) for line in lines[3:])
     mlflow = exported["MLFLOW_TRACKING_URI"]
     exported["MLFLOW_TRACKING_URI"] = mlflow.replace("//", "//me:hunter2@")
     exported["PREFECT_HOME"] = str(home / "client")
+    assert httpx.post(f"{exported['PREFECT_API_URL']}/flows/filter", timeout=60).status_code == 401
+    assert (home / ".nextprobe/prefect").stat().st_mode & 0o077 == 0
+    assert (home / ".nextprobe/prefect/login").read_text() == exported["PREFECT_API_AUTH_STRING"]
+    login = tuple(exported["PREFECT_API_AUTH_STRING"].split(":"))
 
     def api(path, body=None):
         address = f"{exported['PREFECT_API_URL']}/{path}"
-        reply = httpx.request("GET" if body is None else "POST", address, json=body, timeout=60)
+        method = "GET" if body is None else "POST"
+        reply = httpx.request(method, address, json=body, auth=login, timeout=60)
         return reply.raise_for_status().json()
 
     def deploy(*arguments):
@@ -125,6 +130,7 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     told = str([api(f"{kind}/filter", {}) for kind in ("logs", "flow_runs", "artifacts")])
     assert KEY not in told
     assert "hunter2" not in told
+    assert login[1] not in told
 
     run, solver = hang(1)
     api(f"flow_runs/{run}/set_state", {"state": {"type": "CANCELLING"}})
