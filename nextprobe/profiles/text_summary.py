@@ -18,6 +18,8 @@ from nextprobe.core.types import Array
 from nextprobe.profiles.bootstrap import RESAMPLES, interval
 from nextprobe.profiles.speedups import LEVELS, Speedups
 
+# With fewer, a bootstrap's interval leaves out much of a search's luck.
+FEW_REPETITIONS = 5
 SUMS = ("evaluations", "model_calls", "input_tokens", "output_tokens", "cost", "wall_seconds")
 PAIR_COLUMNS = ["problem", "arm", "other", "difference", "low", "high"]
 CURVE_COLUMNS = ["problem", "arm", "evaluations", "cost", "score", "low", "high"]
@@ -49,7 +51,8 @@ class TextSummary:
 
     @property
     def verdict(self) -> str:
-        """The outcome in a sentence. A gain or a lead is clear if its interval excludes zero."""
+        """The outcome in a sentence. A gain or a lead is clear if its interval excludes zero; a
+        lead also needs enough repetitions."""
         count = len(self.measures)
 
         def claim(words: str, domains: int) -> str:
@@ -62,6 +65,8 @@ class TextSummary:
         firsts = self.pairs.drop_duplicates("problem")[["problem", "arm"]]
         leads = self.pairs.merge(firsts).fillna(0).groupby(["problem", "arm"])["low"].min()
         wins = leads[leads > 0].index.get_level_values("arm").value_counts()
+        if len(wins) and self.trials["repetition"].nunique() < FEW_REPETITIONS:
+            return f"Telling which arm leads takes {FEW_REPETITIONS} repetitions or more."
         parts = [claim(f"{arm} leads clearly", number) for arm, number in wins.items()]
         return f"{'; '.join(parts)}." if parts else "No arm leads clearly."
 

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from nextprobe.profiles.text_summary import TextSummary
+from nextprobe.profiles.text_summary import FEW_REPETITIONS, TextSummary
 from nextprobe.tasks.reporting.views import code_cautions, failure_cautions
 from nextprobe.tasks.setup.manifest import Manifest
 from nextprobe.tasks.storage.spool import COMPLETED
 from nextprobe.tasks.storage.store import Store
-
-FEW_REPETITIONS = 5
 
 
 def summarize(manifest: Manifest, folder: Path, into: Path | None = None) -> TextSummary:

@@ -84,7 +84,9 @@ def test_a_single_tasks_curve_follows_its_champion_and_its_cost(toy, tmp_path, e
     assert (control["score"], control["evaluations"]) == (1, 4)
     curve = summary.curves.query("arm == 'climbs'").set_index("evaluations")
     assert curve.loc[[0, 6, 12], ["score", "cost"]].values.tolist() == [[0, 0], [5, 8], [11, 17]]
-    assert summary.verdict == "climbs leads clearly."
+    assert summary.verdict == "Telling which arm leads takes 5 repetitions or more."
+    five = pd.concat(summary.trials.query("repetition == 0").assign(repetition=k) for k in range(5))
+    assert TextSummary(five, summary.measures, summary.arms, 0).verdict == "climbs leads clearly."
     assert "<b>more" not in str(endpoint.requests[-1]) and "<b>more" in str(endpoint.requests[0])
     assert manifest.arms["blind"].about == "scripted with the best_of_n backend, scores only"
     page = reported(manifest, tmp_path / "out")[1]
