@@ -19,7 +19,8 @@ def limits(bounds: Any, size: int) -> tuple[Array, Array]:
             bounds = zip(*(side * size if len(side) == 1 else side for side in sides), strict=True)
         elif size == 1 and len(bounds) == 2 and np.ndim(bounds[0]) == 0:
             bounds = [bounds]
-        pairs = [(_limit(low, -np.inf), _limit(high, np.inf)) for low, high in members(bounds)]
+        rows = map(members, members(bounds))
+        pairs = [(_limit(low, -np.inf), _limit(high, np.inf)) for low, high in rows]
     except InputError:
         raise
     except (TypeError, ValueError):

@@ -30,7 +30,7 @@ def real(value: Any, what: str, *, truth: bool = False) -> float:
         return float(value)
     try:
         return _real(value, truth)
-    except (TypeError, ValueError, RecursionError) as error:
+    except (TypeError, ValueError, IndexError, RecursionError) as error:
         remedy = error if isinstance(error, _Refused) else ""
         shown = reprlib.repr(value)
         raise InputError(f"{what} must be one real number, not {shown}.{remedy}") from None

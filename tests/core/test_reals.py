@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_matrix
 
 from nextprobe import InputError, Optimizer, Sandbox, minimize
 from nextprobe.evaluators.features import Instance
@@ -63,6 +64,7 @@ NO_NUMBERS = [
     np.array(3.0).view(Length),
     [],
     {0: 1.0},
+    csr_matrix([[2.0]]),
     None,
 ]
 TRUTHS = [True, np.False_, np.array([True]), Tensor(True)]
@@ -154,6 +156,19 @@ def test_points_and_bounds_are_real_numbers(pair):
     ):
         with pytest.raises(InputError, match=r"real number|NaN"):
             Optimizer(**{"x0": [1, 1], **options})
+
+
+@pytest.mark.parametrize("pair", [{0: 5, 2: 9}, {0, 2}, b"\0\2"])
+def test_keys_and_bytes_are_no_bounds(pair):
+    for bounds in (pair, [pair]):
+        with pytest.raises(InputError, match="pair"):
+            Optimizer([1], bounds=bounds)
+
+
+def test_examples_that_differ_only_in_their_masks_are_scored_apart():
+    examples = [np.ma.array([1, 3], mask=mask) for mask in ([0, 1], [1, 0])]
+    result = optimize("0", lambda text, example: example.sum(), adds_one(), 8, dataset=examples)
+    assert result.best_score == 2
 
 
 @pytest.mark.parametrize("option", [{"target": True}, {"max_time": np.timedelta64(5, "ns")}])
