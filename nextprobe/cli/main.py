@@ -19,6 +19,7 @@ from nextprobe.cli.up import up
 from nextprobe.cli.verify import verify
 from nextprobe.core.errors import EvaluatorFault, InputError, RunFailed
 from nextprobe.core.process import collect_garbage_rarely
+from nextprobe.core.termination import Terminated, interrupting
 from nextprobe.core.text import one_line, tidy
 
 app = App(
@@ -45,7 +46,8 @@ def main(arguments: list[str] | None = None) -> int:
     warnings.formatwarning = lambda message, *_, **__: f"nextprobe: {message}\n"
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        return int(command(*bound.args, **bound.kwargs) or 0)
+        with interrupting():
+            return int(command(*bound.args, **bound.kwargs) or 0)
     except (InputError, CycloptsError) as error:
         message, status = " ".join(str(error).splitlines()), 2
     except (EvaluatorFault, RunFailed) as error:
@@ -54,7 +56,8 @@ def main(arguments: list[str] | None = None) -> int:
         message, status = one_line(error), 1
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             message += ". Free some space; the same command then carries on from here."
-    except KeyboardInterrupt:
-        message, status = "Interrupted. The same command carries on from here.", 130
+    except KeyboardInterrupt as error:
+        message = "Interrupted. The same command carries on from here."
+        status = 143 if isinstance(error, Terminated) else 130
     print(f"nextprobe: {message}", file=sys.stderr)
     return status

@@ -1,19 +1,26 @@
 """Child processes that end with their parent, however it ends, and take their own children along.
 
-A child leads a process group. In that group a guard waits on a pipe from the parent, and kills
-the group when the pipe closes. Being a process, the guard works while the child is stuck in C.
+Each has a supervisor, which leads its process group and waits on a pipe from the parent. On Linux
+orphans come to the supervisor, so not even a process in a session of its own gets away. Being a
+process, the supervisor works while the child is stuck in C.
 """
 
 import atexit
 import gc
 import os
 import pkgutil
+import resource
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import IO
+from typing import IO, NoReturn
+
+from nextprobe.core.sandbox.tree import DEATH_SIGNAL, SUBREAPER, control, end_descendants
+
+END_SECONDS = 10
 
 
 class Child:
@@ -26,36 +33,44 @@ class Child:
         environment: Mapping[str, str],
         withheld: Collection[str] = (),
         inherit: Sequence[int] = (),
-        output: IO[bytes] | None = None,
-        errors: IO[bytes] | None = None,
+        output: IO[bytes] | int | None = None,
+        errors: IO[bytes] | int | None = None,
     ) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", __name__, target, *arguments],
+            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=output,
-            stderr=errors or output,
+            stderr=errors or (output and subprocess.STDOUT),
             env={k: v for k, v in {**os.environ, **environment}.items() if k not in withheld},
             pass_fds=inherit,
             start_new_session=True,
         )
-        self._killed = False
+        self._lock = threading.Lock()
 
     def kill(self) -> None:
         """End the child and all that it started, and wait for it."""
-        if not self._killed:
-            self._killed = True
+        assert self.process.stdin
+        with self._lock:
+            if self.process.stdin.closed:
+                return
+            # Closing is not enough: a fork of this process may hold the pipe too.
+            with suppress(OSError, subprocess.TimeoutExpired), self.process.stdin as pipe:
+                pipe.write(b"!")
+                self.process.wait(END_SECONDS)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        if self.process.stdin:
-            self.process.stdin.close()
+            self.process.wait()
 
     def ending(self) -> str | None:
         """How the child ended, in words; None while it runs."""
         code = self.process.poll()
-        if code is None:
-            return None
-        return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
+        return None if code is None else ending(code)
+
+
+def ending(code: int) -> str:
+    """An exit code in words."""
+    return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
 
 
 def collect_garbage_rarely() -> None:
@@ -65,30 +80,55 @@ def collect_garbage_rarely() -> None:
 
 
 def become(folder: str, *command: str) -> None:
-    """A Child's target that turns it into another program, which the guard then watches."""
+    """A Child's target that turns it into another program, which the supervisor then watches."""
     os.chdir(folder)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them.
+        signal.signal(number, signal.SIG_DFL)
     try:
         os.execvp(command[0], command)
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error.strerror}")
 
 
-def _post_guard() -> None:
-    if (middle := os.fork()) == 0:
-        if os.fork():  # As a grandchild, the guard holds up no program that awaits its children.
-            os._exit(0)
-        for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
-            if descriptor:
-                with suppress(OSError):
-                    os.close(descriptor)
+def exit_like(status: int) -> NoReturn:
+    """End as the process did that `os.wait` gave this status for."""
+    if (code := os.waitstatus_to_exitcode(status)) < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)
+
+
+def _supervise(child: int) -> NoReturn:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
+        if descriptor > 2:
+            with suppress(OSError):
+                os.close(descriptor)
+    is_dismissed = threading.Event()
+
+    def listen() -> None:
         os.read(0, 1)
+        is_dismissed.set()
+        with suppress(OSError):
+            os.kill(child, signal.SIGKILL)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while (ended := os.wait())[0] != child:
+        pass
+    end_descendants()
+    if is_dismissed.is_set():
         os.killpg(0, signal.SIGKILL)
-    os.waitpid(middle, 0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    exit_like(ended[1])
 
 
 if __name__ == "__main__":
-    _post_guard()
+    control(SUBREAPER, 1)
+    if forked := os.fork():
+        _supervise(forked)
+    control(DEATH_SIGNAL, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     collect_garbage_rarely()
     pkgutil.resolve_name(sys.argv[1])(*sys.argv[2:])

@@ -1,18 +1,12 @@
 """Names as people type them, and errors as they may be shown."""
 
-import os
 import re
 from collections.abc import Iterable
 
 from nextprobe.core.errors import InputError, unknown
+from nextprobe.core.secrets import Secrets, doubtful_secrets
 
 LONGEST_ERROR = 500
-SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING", re.IGNORECASE)
-SHORTEST_SECRET = 8
-SURE_NAME = re.compile(
-    "(API|ACCESS|PRIVATE)_?KEY|TOKEN$|SECRET|PASSWORD|AUTH_STRING", re.IGNORECASE
-)
-RANDOM_LOOKING = re.compile(r"(?=[^/\W_]*\d)(?=[^/\W_]*[a-zA-Z])[^\W_]{12}")
 
 
 def fold(name: str) -> str:
@@ -42,29 +36,8 @@ def one_line(error: BaseException) -> str:
 
 def tidy(text: str) -> str:
     """The same for text from elsewhere."""
-    text = re.sub(r"://[^/\s]+@", "://***@", mask(text, secrets()))
+    text = Secrets(*doubtful_secrets()).redact(text)
     return " ".join(text.split())[:LONGEST_ERROR]
-
-
-def secrets() -> list[str]:
-    """The keys and passwords in the environment."""
-    named = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
-    return [value for value in named if len(value) >= SHORTEST_SECRET]
-
-
-def sure_secrets() -> dict[str, str]:
-    """Those by name that cannot be ordinary words, as SORT_KEY's can. Masking a word in a text that
-    is to be run or returned would spoil the text."""
-    found = set(secrets())
-    named = {name: value for name, value in os.environ.items() if value in found}
-    return {k: v for k, v in named.items() if SURE_NAME.search(k) or RANDOM_LOOKING.search(v)}
-
-
-def mask(text: str, hidden: Iterable[str]) -> str:
-    """The text without these secrets, and without what UTF-8 cannot hold."""
-    for secret in hidden:
-        text = text.replace(secret, "***")
-    return text.encode(errors="replace").decode()
 
 
 def clip(text: str, most: int) -> str:

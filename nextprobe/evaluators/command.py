@@ -16,7 +16,8 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.files import both_ends
 from nextprobe.core.image import Image
 from nextprobe.core.model.settings import KEY_VARIABLE
-from nextprobe.core.text import secrets, tidy
+from nextprobe.core.secrets import doubtful_secrets as secrets
+from nextprobe.core.text import tidy
 from nextprobe.evaluators.probation import CANNOT_START, Probation
 from nextprobe.evaluators.running import Finished, Runner, last_line
 from nextprobe.evaluators.text_file import TextFile

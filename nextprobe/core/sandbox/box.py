@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from nextprobe.core.checks import optional_number, whole_number
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.files import both_ends
+from nextprobe.core.process import ending
 from nextprobe.core.sandbox import isolation as walls
 from nextprobe.core.sandbox.process import LONGEST_MESSAGE, Process, SandboxFailure
 
@@ -199,8 +200,7 @@ class Session:
             limit, code = "", -signal.SIGKILL
         if (limit or cause) != "died":
             return CAUSES.get(limit or cause, "").format(self._box)
-        ending = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
-        return f"Its process ended with {ending}."
+        return f"Its process ended with {ending(code)}."
 
     def _close(self) -> None:
         with suppress(OSError):
@@ -214,7 +214,7 @@ class Session:
     def _orders(self) -> tuple[list[str], dict[str, Any]]:
         box, is_bare = self._box, self._box.libraries is not None
         facts, devices = (walls.GPU_FACTS, walls.gpu_files()) if box.gpu else ((), [])
-        view = walls.View([*box.readable, *self._shelve(), *facts], box.hidden, is_bare)
+        view = walls.PythonView([*box.readable, *self._shelve(), *facts], box.hidden, is_bare)
         writable = [str(Path(path).resolve()) for path in (self.folder, *box.writable, *devices)]
         command = [sys.executable, "-S" if is_bare else "-s", "-P", str(walls.HERE / "guest.py")]
         orders: dict[str, Any] = {

@@ -51,6 +51,9 @@ SIGNALS = {
 LOAD, AND, IF_EQUAL, IF_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 ALLOW, FAIL_WITH, KILL = 0x7FFF0000, 0x00050000, 0x80000000
 NUMBER, MACHINE, FIRST_ARGUMENT, SECOND_ARGUMENT, THIRD_ARGUMENT = 0, 4, 16, 24, 32
+# A linker sets this mode on what it makes. Landlock cannot tell whose file that is.
+EXECUTABLE = 0o755
+MODES = {"chmod": SECOND_ARGUMENT, "fchmod": SECOND_ARGUMENT, "fchmodat": THIRD_ARGUMENT}
 
 libc = ctypes.CDLL(None, use_errno=True)
 Step = tuple[int, int, int, int]
@@ -68,14 +71,16 @@ def prepare(
     readable: Sequence[str],
     listable: Sequence[str],
     writable: Sequence[str],
-    ports: Sequence[int],
+    ports: Sequence[int] | None,
     has_gpu: bool = False,
+    builds: bool = False,
 ) -> Callable[[], None]:
-    """What confines the process that calls it. The rules are built once for many children."""
+    """What confines the process that calls it. The rules are built once for many children.
+    `ports` is None for the whole network. A process that `builds` can make files executable."""
     version = landlock_version()
-    handled = ALL_ACCESS, BIND_AND_CONNECT * (version >= PORTS_VERSION)
+    handled = ALL_ACCESS, BIND_AND_CONNECT * (version >= PORTS_VERSION and ports is not None)
     attributes = struct.pack("QQQ", *handled, SOCKETS_AND_SIGNALS * (version >= SCOPES_VERSION))
-    rules = _checked(libc.syscall(CREATE_RULESET, attributes, ctypes.c_size_t(len(attributes)), 0))
+    rules = checked(libc.syscall(CREATE_RULESET, attributes, ctypes.c_size_t(len(attributes)), 0))
     grants = (
         (readable, EXECUTE | READ_FILE | READ_DIR),
         (listable, READ_DIR),
@@ -86,46 +91,49 @@ def prepare(
             with suppress(FileNotFoundError, PermissionError):
                 handle = os.open(path, os.O_PATH)
                 allowed = access if os.path.isdir(path) else access & ON_FILES  # noqa: PTH112
-                _checked(libc.syscall(ADD_RULE, rules, 1, struct.pack("=Qi", allowed, handle), 0))
+                checked(libc.syscall(ADD_RULE, rules, 1, struct.pack("=Qi", allowed, handle), 0))
                 os.close(handle)
-    for port in ports if version >= PORTS_VERSION else ():
-        _checked(libc.syscall(ADD_RULE, rules, 2, struct.pack("QQ", CONNECT, port), 0))
-    filter_calls = prepare_filter(bool(ports), version >= SCOPES_VERSION, has_gpu)
+    for port in (ports or ()) if version >= PORTS_VERSION else ():
+        checked(libc.syscall(ADD_RULE, rules, 2, struct.pack("QQ", CONNECT, port), 0))
+    has_ports = None if ports is None else bool(ports)
+    filter_calls = prepare_filter(has_ports, version >= SCOPES_VERSION, has_gpu, builds)
 
     def confine() -> None:
-        if has_gpu:
+        if has_gpu or builds:
             # CUDA reads its process's maps, and names its threads. The handles stay open, or the
             # kernel could make these folders anew, as ones that the rules do not know.
             reading = READ_FILE | READ_DIR
             for own, access in (("", reading), ("task", reading | WRITE_FILE | TRUNCATE)):
                 rule = struct.pack("=Qi", access, os.open(f"/proc/self/{own}", os.O_PATH))
-                _checked(libc.syscall(ADD_RULE, rules, 1, rule, 0))
+                checked(libc.syscall(ADD_RULE, rules, 1, rule, 0))
         filter_calls()
-        _checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))  # Root's powers go too.
-        _checked(libc.syscall(RESTRICT_SELF, rules, 0))
+        checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))  # Root's powers go too.
+        checked(libc.syscall(RESTRICT_SELF, rules, 0))
         os.close(rules)
 
     return confine
 
 
 def prepare_filter(
-    has_ports: bool, has_scopes: bool = True, has_gpu: bool = False
+    has_ports: bool | None, has_scopes: bool = True, has_gpu: bool = False, builds: bool = False
 ) -> Callable[[], None]:
     """The seccomp filter alone. In namespaces it keeps a worker from leaving the next a note."""
     if platform.machine() not in MACHINES:
         return lambda: None
-    steps = _filter(has_ports, has_scopes, has_gpu)
+    steps = _filter(has_ports, has_scopes, has_gpu, builds)
     program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
 
     def install() -> None:
-        _checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
+        checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
         header = struct.pack("HP", len(steps), ctypes.addressof(program))
-        _checked(libc.prctl(SET_SECCOMP, 2, header, 0, 0))
+        checked(libc.prctl(SET_SECCOMP, 2, header, 0, 0))
 
     return install
 
 
-def _filter(has_ports: bool, has_scopes: bool, has_gpu: bool = False) -> list[Step]:
+def _filter(
+    has_ports: bool | None, has_scopes: bool, has_gpu: bool = False, builds: bool = False
+) -> list[Step]:
     """A BPF program. A jump's two numbers are the steps to skip if its test holds, and if not."""
     column = list(MACHINES).index(platform.machine())
     allow, deny = (RETURN, 0, 0, ALLOW), (RETURN, 0, 0, FAIL_WITH | errno.EPERM)
@@ -137,13 +145,20 @@ def _filter(has_ports: bool, has_scopes: bool, has_gpu: bool = False) -> list[St
     steps += [(RETURN, 0, 0, KILL), (LOAD, 0, 0, NUMBER), (IF_AT_LEAST, 0, 1, 1 << 30), deny]
     for call in (*DENIED.values(), *([] if has_scopes else SIGNALS.values())):
         steps += on(call, deny)
+    feign = RETURN, 0, 0, FAIL_WITH
+    for name, mode in MODES.items() if builds else ():
+        is_usual = (LOAD, 0, 0, mode), (AND, 0, 0, 0o7777), (IF_EQUAL, 0, 1, EXECUTABLE)
+        steps += on(FEIGNED[name], *is_usual, allow, feign)
     for feigned in FEIGNED.values():
-        steps += on(feigned, (RETURN, 0, 0, FAIL_WITH))
+        steps += on(feigned, feign)
     steps += on(PRLIMIT, (LOAD, 0, 0, FIRST_ARGUMENT), (IF_EQUAL, 0, 1, 0), allow, deny)
     # One of a pair of datagram sockets could still send to any socket in the file system.
     kind = (LOAD, 0, 0, SECOND_ARGUMENT), (AND, 0, 0, 0xF)
     connected = (IF_EQUAL, 1, 0, socket.SOCK_STREAM), (IF_EQUAL, 0, 1, socket.SOCK_SEQPACKET)
     steps += on(SOCKET_PAIR, *kind, *connected, allow, deny)
+    if has_ports is None:
+        internet = (IF_EQUAL, 1, 0, socket.AF_INET), (IF_EQUAL, 0, 1, socket.AF_INET6)
+        return [*steps, *on(SOCKET, (LOAD, 0, 0, FIRST_ARGUMENT), *internet, allow, deny), allow]
     if has_gpu:
         # CUDA listens on a local socket, and looks for a daemon's. Neither ever gets a peer.
         for call in CONNECTING.values():
@@ -156,7 +171,8 @@ def _filter(has_ports: bool, has_scopes: bool, has_gpu: bool = False) -> list[St
     return [*steps, *on(SOCKET, *tcp * has_ports, deny), allow]
 
 
-def _checked(result: int) -> int:
+def checked(result: int) -> int:
+    """The result of a call into the C library, unless that failed."""
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result

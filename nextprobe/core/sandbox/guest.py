@@ -4,7 +4,6 @@ The supervisor never sees or runs a candidate. It ends a worker and all that the
 it is told to, when they pass a limit, or when its parent is gone. Messages are lines of JSON.
 """
 
-import ctypes
 import importlib
 import json
 import linecache
@@ -16,7 +15,6 @@ import signal
 import socket
 import sys
 import threading
-import time
 import traceback
 import types
 from collections.abc import Callable, Iterator
@@ -25,9 +23,16 @@ from pathlib import Path
 from typing import Any
 
 CHECK_SECONDS = 0.1
-DUMPABLE, SUBREAPER, DEATH_SIGNAL = 4, 36, 1
 LONGEST_QUESTION = 512
 Orders = dict[str, Any]
+
+
+def _sibling(name: str) -> Any:
+    """The package is out of a sandbox's reach, but for this folder."""
+    return types.SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name(name))))
+
+
+tree = _sibling("tree.py")
 
 
 def plain(value: Any) -> Any:
@@ -107,8 +112,8 @@ class Worker:
 def work(orders: Orders, confine: Callable[[], None], channel: int, output: int) -> None:
     """In the forked child."""
     os.setsid()
-    _control(DEATH_SIGNAL, signal.SIGKILL)
-    _control(DUMPABLE, 1)
+    tree.control(tree.DEATH_SIGNAL, signal.SIGKILL)
+    tree.control(tree.DUMPABLE, 1)
     os.chdir(orders["folder"])
     for stream in (1, 2):
         os.dup2(output, stream)
@@ -126,25 +131,9 @@ def work(orders: Orders, confine: Callable[[], None], channel: int, output: int)
     Worker(socket.socket(fileno=channel)).serve()
 
 
-def descendants() -> dict[int, int]:
-    """The memory of each process below this one. Orphans come to it, so none gets away."""
-    children: dict[int, list[tuple[int, int]]] = {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError, IndexError):
-            fields = path.read_bytes().rpartition(b")")[2].split()
-            memory = int(fields[21]) * resource.getpagesize()
-            children.setdefault(int(fields[1]), []).append((int(path.parent.name), memory))
-    found, waiting = {}, [os.getpid()]
-    while waiting:
-        for pid, memory in children.pop(waiting.pop(), ()):
-            found[pid] = memory
-            waiting.append(pid)
-    return found
-
-
 def broken_limit(orders: Orders, output: int) -> str:
     """The name of a limit that the worker and its children have passed together, if any."""
-    processes = descendants()
+    processes = tree.descendants()
     if len(processes) > orders["processes"]:
         return "processes"
     if orders["memory"] and sum(processes.values()) > orders["memory"]:
@@ -173,27 +162,20 @@ def end(worker: int) -> int:
         with suppress(OSError):
             kill(worker, signal.SIGKILL)
     code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-    with suppress(ChildProcessError):
-        while True:
-            if not os.waitpid(-1, os.WNOHANG)[0]:
-                for pid in descendants():
-                    for kill in (os.kill, os.killpg):
-                        with suppress(OSError):
-                            kill(pid, signal.SIGKILL)
-                time.sleep(0.001)
+    tree.end_descendants()
     return code
 
 
 def supervise(control: socket.socket, orders: Orders) -> None:
     """Each byte that brings two descriptors starts a worker, and the next byte ends it."""
-    _control(SUBREAPER, 1)
-    _control(DUMPABLE, 0)
+    tree.control(tree.SUBREAPER, 1)
+    tree.control(tree.DUMPABLE, 0)
     for name in orders["preload"]:
         importlib.import_module(name)
     confine: Callable[[], None] = lambda: None  # noqa: E731
     if orders["confinement"]:
         name, *arguments = orders["confinement"]
-        confine = runpy.run_path(str(Path(__file__).with_name("confine.py")))[name](*arguments)
+        confine = getattr(_sibling("confine.py"), name)(*arguments)
     while descriptors := socket.recv_fds(control, 1, 2)[1]:
         channel, output = descriptors
         if not (worker := os.fork()):
@@ -220,11 +202,6 @@ def supervise(control: socket.socket, orders: Orders) -> None:
 def _has_ended(worker: int) -> bool:
     flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
     return hasattr(os, "waitid") and os.waitid(os.P_PID, worker, flags) is not None
-
-
-def _control(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 if __name__ == "__main__":

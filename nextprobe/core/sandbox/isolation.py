@@ -33,6 +33,8 @@ GPU_FACTS = (
 SECRET_PACKAGES = ("nextprobe", "optiprofiler")
 BWRAP = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
+Mount = list[str | Path]
+
 
 class NoIsolation(InputError):
     """Nothing here can isolate code, and the user has not agreed to run it without."""
@@ -100,25 +102,20 @@ def import_folders() -> list[Path]:
 
 
 class View:
-    """The system, Python and its libraries, and what else is `readable`; less what is `hidden`, the
-    current folder and our own state and data. The deepest of these that holds a file decides.
-    A `bare` view has no libraries, and hides every other folder that this process imports from."""
+    """What is `readable`, less what is `hidden`. The deepest of these that holds a file decides."""
 
-    def __init__(
-        self, readable: Iterable[str | Path], hidden: Iterable[str | Path], bare: bool = False
-    ) -> None:
-        pythons: list[str | Path] = [sys.base_prefix, sys.executable]
-        pythons += [Path(sys.prefix, "pyvenv.cfg")] if bare else [sys.prefix, *package_folders()]
-        hidden = [*hidden, *(import_folders() if bare else ())]
-        self.given = [Path(path).absolute() for path in (*SYSTEM, *pythons, *readable)]
-        self.given = [path for path in self.given if path.exists()]
+    def __init__(self, readable: Iterable[str | Path], hidden: Iterable[str | Path]) -> None:
+        self.given = [Path(path).absolute() for path in (*SYSTEM, *readable)]
+        self.given = [path for path in self.given if os.path.exists(path)]  # noqa: PTH110
         self.roots = {path.resolve() for path in self.given}
-        packages = [Path(top, name) for top in package_folders() for name in SECRET_PACKAGES]
-        specs = filter(None, map(importlib.util.find_spec, SECRET_PACKAGES))
-        packages += [Path(top) for spec in specs for top in spec.submodule_search_locations or ()]
-        wanted = {Path(path).resolve() for path in (*hidden, *packages, Path.cwd(), home())}
+        wanted = {Path(os.path.realpath(path)) for path in hidden}
         inside = [path for path in wanted - self.roots if self.roots.intersection(path.parents)]
         self.hidden = {path for path in inside if path.exists()}
+
+    def shows(self, path: Path) -> bool:
+        """Whether a path, whose links are resolved, may be read."""
+        places = (p for p in (path, *path.parents) if p in self.roots or p in self.hidden)
+        return next(places, None) in self.roots
 
     def for_landlock(self) -> tuple[list[str], list[str]]:
         """What may be read, and what may only be listed. Landlock can only allow, so a folder
@@ -133,25 +130,47 @@ class View:
                 readable.append(str(path))
         return readable, listable
 
-    def for_bubblewrap(self, writable: Sequence[str], has_network: bool) -> list[str]:
-        """The start of a command. Deeper mounts come later, and so lie on top."""
-        mounts: dict[Path, list[str | Path]] = {}
+    def mounts(self, writable: Sequence[str]) -> dict[Path, Mount]:
+        """By their places, in bubblewrap's words."""
+        mounts: dict[Path, Mount] = {}
         for path in (*self.roots, HERE):
-            mounts[path] = ["--ro-bind", path, path]
-        for path in self.given:
-            if not self.roots.intersection((path, *path.parents)) and not any(
-                other in path.parents for other in self.given
-            ):
+            if not (self.shows(path.parent) or path.is_relative_to("/proc")):
+                mounts[path] = ["--ro-bind", path, path]
+        given = set(self.given)
+        for path in given - self.roots:
+            if not (self.roots.intersection(path.parents) or given.intersection(path.parents)):
                 mounts[path] = ["--symlink", path.resolve(), path]
-        for fact in GPU_FACTS:
-            if fact.startswith("/proc"):  # Its own /proc has them.
-                mounts.pop(Path(fact), None)
         for path in self.hidden:
             mounts[path] = ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
         mounts |= {Path("/proc"): ["--proc", "/proc"], Path("/dev"): ["--dev", "/dev"]}
-        mounts |= {Path(path): ["--dev-bind", path, path] for path in writable}
-        words = [word for path in sorted(mounts) for word in mounts[path]]
+        return mounts | {Path(path): ["--dev-bind", path, path] for path in writable}
+
+    def for_bubblewrap(self, writable: Sequence[str], has_network: bool) -> list[str]:
+        """The start of a command."""
+        words = bubblewrap_words(self.mounts(writable), has_network)
         # What bubblewrap makes is memory that nothing counts, and that would outlast a worker.
         for made in (*filter(Path.is_dir, self.hidden), Path("/dev"), Path("/")):
-            words += ["--remount-ro", made]
-        return [str(bubblewrap()), *BWRAP, *["--share-net"] * has_network, *map(str, words)]
+            words += ["--remount-ro", str(made)]
+        return words
+
+
+class PythonView(View):
+    """It also has this Python and its libraries, and lacks the current folder and our own state and
+    data. A `bare` one has no libraries, and hides every folder that this process imports from."""
+
+    def __init__(
+        self, readable: Iterable[str | Path], hidden: Iterable[str | Path], bare: bool = False
+    ) -> None:
+        pythons: list[str | Path] = [sys.base_prefix, sys.executable]
+        pythons += [Path(sys.prefix, "pyvenv.cfg")] if bare else [sys.prefix, *package_folders()]
+        packages = [Path(top, name) for top in package_folders() for name in SECRET_PACKAGES]
+        specs = filter(None, map(importlib.util.find_spec, SECRET_PACKAGES))
+        packages += [Path(top) for spec in specs for top in spec.submodule_search_locations or ()]
+        packages += import_folders() if bare else ()
+        super().__init__([*pythons, *readable], [*hidden, *packages, Path.cwd(), home()])
+
+
+def bubblewrap_words(mounts: dict[Path, Mount], has_network: bool) -> list[str]:
+    """The start of a command. Deeper mounts come later, and so lie on top."""
+    words = [str(word) for path in sorted(mounts) for word in mounts[path]]
+    return [str(bubblewrap()), *BWRAP, *["--share-net"] * has_network, *words]

@@ -10,6 +10,7 @@ from typing import Any
 
 from scipy.optimize import OptimizeResult
 
+from nextprobe.core import termination
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.parallel import MOST_WORKERS, collect
@@ -45,8 +46,10 @@ class Rounds:
 
     def finish(self, run: Run, interrupt: Callable[[], bool] = lambda: False) -> OptimizeResult:
         """Evaluate until the run asks for no more, or `interrupt` says so before a round."""
-        run.retry_after_crash()
         with ExitStack() as stack:
+            if run.store and stack.enter_context(termination.noting(run.store.folder)):
+                run.retry(dict.fromkeys(run.pending, "the process was terminated"))
+            run.retry_after_crash()
             show = stack.enter_context(progress_bar(run.env.budget, run.spent, self._progress))
             executor = self._executor
             if executor is None and self._width > 1:

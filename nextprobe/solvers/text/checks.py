@@ -92,7 +92,7 @@ def _value(option: str, value: Any, default: Any) -> Any:
         return optional_number(value, option)
     if option == "seed" and not isinstance(value, numbers.Integral | None):
         raise InputError(f"seed must be a whole number, not {value!r}.")
-    if isinstance(default, bool) and value not in (True, False, None):
+    if (isinstance(default, bool) or option == "parallel") and value not in (True, False, None):
         raise InputError(f"{option} must be True or False, not {value!r}.")
     return value
 
@@ -101,6 +101,8 @@ def _check_together(config: GEPAConfig) -> None:
     engine, reflection, tracking = config.engine, config.reflection, config.tracking
     if (engine.max_workers or 1) > MOST_WORKERS:
         raise InputError(f"max_workers is {engine.max_workers}; the limit is {MOST_WORKERS}.")
+    if engine.parallel is not None and not engine.parallel:
+        engine.max_workers = None
     if engine.cache_evaluation_storage == ("memory" if engine.run_dir else "disk"):
         raise InputError(
             "Evaluations are stored on disk exactly when there is a run_dir. Leave "

@@ -29,7 +29,7 @@ class EngineConfig:
     candidate_selection_strategy: Any = "pareto"
     frontier_type: str = "hybrid"
     acceptance_criterion: Any = "strict_improvement"
-    parallel: bool = True
+    parallel: bool | None = None
     max_workers: int | None = None
     cache_evaluation: bool = False
     cache_evaluation_storage: str = "auto"

@@ -22,8 +22,8 @@ def digest(plain: object) -> str:
 class Content:
     """An example's digest, which is the same in every process.
 
-    Unless `is_complete`, two examples with one digest may still differ: they hold a function, or
-    an object that does not say what makes it equal to another.
+    Unless `is_complete`, two examples with one digest may still differ: they hold a function, a
+    mask, or an object that does not say what makes it equal to another.
     """
 
     def __init__(self, example: object) -> None:
@@ -52,6 +52,7 @@ class Content:
             if isinstance(value, Set):
                 return sorted(map(describe, value))
             self.is_complete &= any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
+            self.is_complete &= not isinstance(value, np.ma.MaskedArray)  # No mask is digested.
             try:
                 if hasattr(value, "__array__"):
                     return _array(value, describe)

@@ -69,7 +69,7 @@ class Planner:
         engine, room, left = run.config.engine, run.budget.room(), self.proposals_left()
         is_single = run.task.mode == Mode.SINGLE
         each = 1 if is_single else self.minibatches.size + run.racing.depth
-        workers = (engine.max_workers or 1) if engine.parallel else 1
+        workers = engine.max_workers or 1
         in_all = min((room + run.budget.spent) / each, left + run.state.i + 1)
         usual = min(workers, rules.most_at_once, in_all / rules.least_rounds)
         if not is_single:  # Here the evaluations of a few proposals keep the workers busy.

@@ -9,6 +9,7 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple, Self
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text.evaluation.side_info import Plain
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.run import TextRun
@@ -101,8 +102,11 @@ class GEPAResult:
         plain = {field.name: getattr(self, field.name) for field in fields(self)}
         for name in ("per_val_instance_best_candidates", "per_objective_best_candidates"):
             plain[name] = plain[name] and {key: sorted(best) for key, best in plain[name].items()}
+        secrets = Secrets()
         plain["best_outputs_valset"] = self.best_outputs_valset and {
-            place: [(k, (score, parts, Plain(info, ()).data)) for k, (score, parts, info) in best]
+            place: [
+                (k, (score, parts, Plain(info, secrets).data)) for k, (score, parts, info) in best
+            ]
             for place, best in self.best_outputs_valset.items()
         }
         return plain | {"test": self.test and self.test._asdict(), "version": VERSION}

@@ -1,6 +1,7 @@
 """The parts of a text run, put together, and filled from its journal if it has one."""
 
 import math
+import os
 import time
 import warnings
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from nextprobe import __version__
 from nextprobe.core.errors import InputError
 from nextprobe.core.fingerprint import fingerprint
 from nextprobe.core.progress import progress_bar
-from nextprobe.core.text import sure_secrets
+from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text import stoppers
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, Verdict
@@ -28,7 +29,7 @@ from nextprobe.solvers.text.proposal.briefs import DEFAULT_REFINER_PROMPT, Brief
 from nextprobe.solvers.text.racing import Racing
 from nextprobe.solvers.text.state import SearchState
 from nextprobe.solvers.text.store import Contents, Store
-from nextprobe.solvers.text.task import REFINER, Task
+from nextprobe.solvers.text.task import REFINER, Mode, Task
 
 
 class TextRun:
@@ -51,21 +52,21 @@ class TextRun:
         if isinstance(name := getattr(declared, "evaluator_id", None), str):
             engine.evaluator_id = engine.evaluator_id or name
         self.seed = int(engine.seed or 0)
-        width = engine.max_workers if engine.parallel else 1
+        width = engine.max_workers or (os.cpu_count() if engine.parallel else None) or 1
         self.workers = stack.enter_context(closing(Workers(width)))
         keys = [getattr(reflection.reflection_lm, "api_key", None)]
         keys.append((reflection.reflection_lm_kwargs or {}).get("api_key"))
-        hidden = [
-            key
-            for key in (*sure_secrets().values(), *keys)
-            if isinstance(key, str) and len(key) > 7
-        ]
-        self.caller = Caller(evaluator, batch_evaluator, task, engine, self.workers, hidden)
+        refiner = config.refiner.refiner_lm if config.refiner else None
+        self.secrets = secrets = Secrets(*keys, getattr(refiner, "api_key", None))
+        has_examples = task.mode != Mode.SINGLE
+        self.caller = Caller(
+            evaluator, batch_evaluator, has_examples, engine, self.workers, secrets
+        )
         remembered = engine.best_example_evals_k if self.caller.wants_state else 0
         self.pool = Pool(task, engine.frontier_type, remembered, reflection.max_feedback)
         self.budget = Budget(engine)
         self.state = SearchState(self.pool, self.budget)
-        self.briefs = Briefs(self.pool, reflection, hidden)
+        self.briefs = Briefs(self.pool, reflection, secrets)
         self.events = Events(
             self.state, self.pool, self.budget, self.briefs, config.tracking.logger
         )
@@ -90,7 +91,7 @@ class TextRun:
         contents = self.store.contents()
         self._introduce(contents)
         self.gate = Gate(self.caller, self.workers, self.pool, self.budget, self.store, self.events)
-        stride = engine.max_workers or 1 if engine.parallel else 1
+        stride = engine.max_workers or 1
         self.racing = Racing(self.pool, self.gate, self.budget, engine, self.seed, stride)
         self._replay(contents)
         if engine.capture_stdio:
@@ -162,7 +163,7 @@ class TextRun:
                 "task": identity,
                 "evaluator": evaluator,
                 "about": {"mode": task.mode, "is_text": task.is_text, **splits},
-                "objective": self.briefs.masked(task.objective),
+                "objective": self.secrets.redact(task.objective),
                 "budget": engine.max_metric_calls,
                 "ending": None,
                 "version": __version__,

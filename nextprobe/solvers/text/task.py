@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import sure_secrets
+from nextprobe.core.secrets import holder
 from nextprobe.solvers.text.identity import Content, digest
 from nextprobe.solvers.text.interface import Candidate
 
@@ -100,9 +100,9 @@ def _seed(given: object) -> Candidate | None:
         raise InputError(
             f"The seed has over {LONGEST_CANDIDATE:,} characters; optimize a part of it."
         )
-    if held := [name for name, secret in sure_secrets().items() if secret in text]:
+    if held := holder(text):
         raise InputError(
-            f"The seed holds the value of {held[0]}, which seems to be a key. Take it out, since "
+            f"The seed holds the value of {held}, which seems to be a key. Take it out, since "
             "candidates are stored and sent to the model; or unset the variable."
         )
     return {name: str(part) for name, part in parts.items()}

@@ -4,7 +4,9 @@ A thread cannot stop a call that is stuck in C, and in a process pool one death 
 """
 
 import functools
+import io
 import os
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +14,9 @@ from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 
+from nextprobe.core import termination
 from nextprobe.core.process import Child
+from nextprobe.core.secrets import Secrets
 from nextprobe.tasks.setup.manifest import Trial
 from nextprobe.tasks.storage.spool import CRASHED, TIMEOUT, Spool
 
@@ -21,6 +25,7 @@ ONE_THREAD = dict.fromkeys(
 )
 START_SECONDS = 300
 CHECK_SECONDS = 0.25
+LOG, LONGEST_LINE = "workers.log", 1 << 20
 
 
 class PoolClosedError(RuntimeError):
@@ -33,9 +38,9 @@ def usable_cores() -> int:
 
 
 class Worker:
-    """The parent's handle on one worker process."""
+    """The parent's handle on one worker process. What that prints goes to a log, without keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: Path) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
             self.child = Child(
@@ -43,8 +48,16 @@ class Worker:
                 str(theirs.fileno()),
                 environment=ONE_THREAD,
                 inherit=[theirs.fileno()],
+                output=subprocess.PIPE,
             )
         self._ready = False
+        self._scribe = threading.Thread(target=self._copy_output, args=[log], daemon=True)
+        self._scribe.start()
+
+    def kill(self) -> None:
+        """End it, with its last words in the log."""
+        self.child.kill()
+        self._scribe.join(1)
 
     def start_up(self) -> bool:
         """Wait until it has done its imports, which count against no trial's time."""
@@ -59,12 +72,20 @@ class Worker:
             self._pipe.send((folder, trial, spool))
         return self._answers(seconds, is_wanted)
 
+    def _copy_output(self, log: Path) -> None:
+        secrets, printed = Secrets(), self.child.process.stdout
+        assert isinstance(printed, io.RawIOBase)
+        with io.BufferedReader(printed) as lines:
+            while line := lines.readline(LONGEST_LINE):
+                with suppress(OSError), log.open("a", encoding="utf-8") as file:
+                    file.write(secrets.redact(line.decode(errors="replace")))
+
     def _answers(self, seconds: float, is_wanted: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + seconds
         # A process forked by a solver can keep the pipe open, so its silence proves nothing.
         while (left := deadline - time.monotonic()) > 0 and self.child.ending() is None:
             if not is_wanted():
-                self.child.kill()
+                self.kill()
                 raise PoolClosedError
             if self._pipe.poll(min(left, CHECK_SECONDS)):
                 try:
@@ -99,7 +120,7 @@ class Pool:
             with self._lock:
                 self._closed = True
                 for worker in self._all:
-                    worker.child.kill()
+                    worker.kill()
                 self._idle, self._all = [], set()
 
     def run(
@@ -118,7 +139,10 @@ class Pool:
                     self._idle.append(worker)
             return
         wall = time.monotonic() - began
+        with suppress(subprocess.TimeoutExpired):  # Its supervisor ends a moment later.
+            worker.child.process.wait(1 if wall < seconds else 0)
         self._discard(worker)
+        termination.excuse(worker.child.process.returncode)
         status, error = TIMEOUT, f"Stopped at the time_limit of {seconds:g} s"
         if wall < seconds:
             status, error = CRASHED, f"The worker process ended with {worker.child.ending()}"
@@ -128,7 +152,7 @@ class Pool:
     def _spawn(self) -> Worker:
         if self._closed:
             raise PoolClosedError
-        self._all.add(worker := Worker())
+        self._all.add(worker := Worker(self._folder / LOG))
         return worker
 
     def _borrow(self) -> Worker:
@@ -140,11 +164,12 @@ class Pool:
                 return worker
             self._discard(worker)
             if fresh:
-                raise ChildProcessError(f"A worker failed to start: {worker.child.ending()}.")
+                ending, log = worker.child.ending(), self._folder / LOG
+                raise ChildProcessError(f"A worker failed to start: {ending}. See {log}.")
 
     def _discard(self, worker: Worker) -> None:
         with self._lock:
-            worker.child.kill()
+            worker.kill()
             self._all.discard(worker)
             if self._closed:
                 raise PoolClosedError

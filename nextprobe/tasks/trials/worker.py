@@ -10,8 +10,6 @@ from nextprobe.tasks.setup.manifest import Manifest, Trial
 from nextprobe.tasks.storage.spool import Unrecorded
 from nextprobe.tasks.trials.trial import run_trial
 
-LOG = "workers.log"
-
 
 def serve(descriptor: str) -> None:
     """Say "ready", wait for a trial, run it, and so on. A failure of the disk is handed back."""
@@ -25,7 +23,7 @@ def serve(descriptor: str) -> None:
 
 def _run(folder: Path, trial: Trial, spool: Path) -> str | OSError:
     try:
-        run_trial(_enter(folder), trial, spool)
+        run_trial(_manifest(folder), trial, spool)
     except Unrecorded as fault:
         return OSError(*fault.args)
     except OSError as error:  # Those of the solver's own are the trial's ending.
@@ -34,9 +32,5 @@ def _run(folder: Path, trial: Trial, spool: Path) -> str | OSError:
 
 
 @functools.lru_cache(maxsize=1)
-def _enter(folder: Path) -> Manifest:
-    """Read a sweep's manifest, and send what solvers print to its log, away from the terminal."""
-    with (folder / LOG).open("ab") as log:
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
+def _manifest(folder: Path) -> Manifest:
     return Manifest.load(folder)

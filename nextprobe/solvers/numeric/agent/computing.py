@@ -11,7 +11,8 @@ import numpy as np
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.isolation import NoIsolation, choose_isolation
-from nextprobe.core.text import clip, mask, secrets
+from nextprobe.core.secrets import Secrets
+from nextprobe.core.text import clip
 from nextprobe.solvers.numeric.agent.wording import say
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.space import FARTHEST
@@ -44,7 +45,7 @@ def compute(env: Environment, code: str, isolation: str, hidden: Sequence[Path])
         warnings.warn(f"The agent's code was not run. {fault}", stacklevel=1)
         raise InputError(say("no_sandbox")) from None
     told = say("computed", output=done.output.rstrip(), error=done.error or done.value)
-    return clip(mask(told, secrets()), LONGEST_RESULT)
+    return clip(Secrets().redact(told), LONGEST_RESULT)
 
 
 @functools.cache

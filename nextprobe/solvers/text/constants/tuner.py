@@ -31,7 +31,7 @@ class Tuner:
         self.start, self.course = start, course
         engine, origin = run.config.engine, template.read(start.parts)
         assert origin is not None
-        workers = (engine.max_workers or 1) if engine.parallel else 1
+        workers = engine.max_workers or 1
         width = int(
             min(engine.proposals_at_once or max(workers // len(course), 1), max(allowance / 8, 1))
         )

@@ -4,7 +4,7 @@ import inspect
 import math
 import reprlib
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.model.messages import Picture
 from nextprobe.core.reals import members, real
-from nextprobe.core.text import mask
+from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.evaluation.capture import STREAMS, LogContext, logging_to
 from nextprobe.solvers.text.evaluation.side_info import Plain
 from nextprobe.solvers.text.evaluation.waiting import TimedOut, Workers
 from nextprobe.solvers.text.interface import Candidate, OptimizationState, SideInfo
-from nextprobe.solvers.text.task import Mode, Task
 
 COST = "evaluation_cost"
 LARGEST_SCORE = 1e150
@@ -54,10 +53,10 @@ class Caller:
         self,
         single: Callable[..., Any] | None,
         batch: Callable[..., Any] | None,
-        task: Task,
+        has_examples: bool,
         engine: EngineConfig,
         workers: Workers,
-        hidden: Sequence[str],
+        secrets: Secrets,
     ) -> None:
         for name, given in (("evaluator", single), ("batch_evaluator", batch)):
             if given is not None and not callable(given):
@@ -65,8 +64,8 @@ class Caller:
         if (function := batch if batch is not None else single) is None:
             raise InputError("Give an evaluator: a function from a candidate to its score.")
         self.function, self.is_batch = function, batch is not None
-        self._engine, self._workers, self._hidden = engine, workers, hidden
-        offered = ["opt_state"] if task.mode == Mode.SINGLE else ["example", "opt_state"]
+        self._engine, self._workers, self._secrets = engine, workers, secrets
+        offered = ["example", "opt_state"] if has_examples else ["opt_state"]
         self._names = _wanted(function, ["opt_states"] if self.is_batch else offered)
         self.wants_state = bool(self._names & {"opt_state", "opt_states"})
 
@@ -106,11 +105,11 @@ class Caller:
         if not abs(score) < LARGEST_SCORE:
             given.setdefault("error", f"The evaluator gave the score {score}, which is a failure.")
             score = math.nan
-        plain, cost = Plain(given, self._hidden), max(_number(given.get(COST)) or 0.0, 0.0)
+        plain, cost = Plain(given, self._secrets), max(_number(given.get(COST)) or 0.0, 0.0)
         scores = given.get("scores")
         named = list(scores.items())[:MOST_METRICS] if isinstance(scores, Mapping) else []
         metrics = {str(name): x for name, value in named if (x := _number(value)) is not None}
-        metrics = {mask(k, self._hidden): x for k, x in metrics.items() if not math.isnan(score)}
+        metrics = {self._secrets.redact(k): x for k, x in metrics.items() if not math.isnan(score)}
         return Outcome(score, plain.data, given, metrics, cost, plain.pictures, plain.is_cut)
 
 

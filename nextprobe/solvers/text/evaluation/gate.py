@@ -16,8 +16,6 @@ from nextprobe.solvers.text.interface import OptimizationState
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.store import Store
 
-TRIVIAL = 2e-4  # Seconds. Handing such an evaluation to a thread takes longer than making it.
-
 
 class Gate:
     """Results are saved as they come, but enter the pool in the order asked, so that a seeded run
@@ -35,7 +33,6 @@ class Gate:
         self._caller, self._workers, self._pool = caller, workers, pool
         self._budget, self._store, self._events = budget, store, events
         self._train = set(pool.task.train)
-        self._slowest = TRIVIAL  # Of the latest evaluations.
 
     def measure(
         self, pairs: Iterable[Pair], spare: float = 0, *, again: bool = False, must: bool = False
@@ -59,10 +56,8 @@ class Gate:
                 group = allowed[place : place + size]
                 self._store.charge(budget.spent, group)
                 budget.spent += len(group)
-                work = partial(self._timed, [self._request(*pair) for pair in group])
-                is_trivial = self._slowest < TRIVIAL and not self._workers.are_asked_for
-                alone = is_trivial or size == len(allowed)
-                yield range(place, place + size), self._workers.start(work, alone)
+                work = partial(self._caller, [self._request(*pair) for pair in group])
+                yield range(place, place + size), self._workers.start(work, size == len(allowed))
 
         def keep(places: range, produce: Callable[[], list[Outcome]]) -> None:
             results = produce()
@@ -80,12 +75,6 @@ class Gate:
         budget.note_time(len(outcomes), time.monotonic() - began)
         self._events.scored([(allowed[k], outcomes[k]) for k in sorted(outcomes)])
         return len(outcomes) == len(wanted)
-
-    def _timed(self, requests: list[Request]) -> list[Outcome]:
-        began = time.perf_counter()
-        outcomes = self._caller(requests)
-        self._slowest = max(time.perf_counter() - began, 0.9 * self._slowest)
-        return outcomes
 
     def _request(self, entry: Entry, example: int) -> Request:
         task, earlier = self._pool.task, self._pool.best_evaluations.get(example, [])

@@ -6,13 +6,14 @@ import json
 import re
 import traceback
 from collections import deque
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from itertools import islice
 from typing import Any
 
 from nextprobe.core.image import picture_at
 from nextprobe.core.model.messages import Picture
-from nextprobe.core.text import clip, mask, one_line
+from nextprobe.core.secrets import Secrets
+from nextprobe.core.text import clip, one_line
 
 STORED = 256_000
 LARGEST_PICTURE = 10_000_000
@@ -27,9 +28,9 @@ class Plain:
     """Any value as `data` that JSON can hold, without secrets. An image becomes a mark in a
     string, and its content goes into `pictures`."""
 
-    def __init__(self, value: object, hidden: Sequence[str], most: int = STORED) -> None:
+    def __init__(self, value: object, secrets: Secrets, most: int = STORED) -> None:
         self.pictures: dict[str, Picture] = {}
-        self._hidden, self._left = hidden, MOST_VALUES
+        self._secrets, self._left = secrets, MOST_VALUES
         whole = self._convert(value, 0)
         self.data = shrink(whole, most)
         self.is_cut = self.data is not whole or self._left <= 0
@@ -41,7 +42,7 @@ class Plain:
         if type(value) is int:
             return value if value.bit_length() < 4000 else "[a huge number]"
         if isinstance(value, str):
-            return mask(str.__str__(value), self._hidden)
+            return self._secrets.redact(str.__str__(value))
         if type(value) is dict and depth <= DEEPEST:
             return self._members(value, depth + 1)
         if depth > DEEPEST:
@@ -79,13 +80,13 @@ class Plain:
         count = max(self._left, 20 if depth <= 3 else 0)
         if isinstance(value, Mapping):
             items = islice(value.items(), count)
-            kept: Any = {mask(str(k), self._hidden): self._convert(v, depth) for k, v in items}
+            kept: Any = {self._secrets.redact(str(k)): self._convert(v, depth) for k, v in items}
         else:
             kept = [self._convert(item, depth) for item in islice(value, count)]
         return _noted(kept, max(len(value) - count, 0))
 
     def _picture(self, url: str) -> str:
-        picture = picture_at(url if url.startswith("data:") else mask(url, self._hidden))
+        picture = picture_at(url if url.startswith("data:") else self._secrets.mask(url))
         if len(picture.content) > LARGEST_PICTURE or len(self.pictures) >= MOST_PICTURES:
             return "[an image was left out: too large, or one too many]"
         name = hashlib.sha256(picture.content).hexdigest()[:16]

@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import inspect
-import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -16,11 +15,11 @@ class TimedOut(Exception):
 
 
 class Workers:
-    """Up to `width` calls at once, or one for each core. All coroutines share one event loop, so
-    that the clients which users keep between calls go on working."""
+    """Up to `width` calls at once. All coroutines share one event loop, so that the
+    clients which users keep between calls go on working."""
 
-    def __init__(self, width: int | None) -> None:
-        self.width, self.are_asked_for = width or os.cpu_count() or 1, width is not None
+    def __init__(self, width: int) -> None:
+        self.width = width
         self._threads = ThreadPoolExecutor(self.width, thread_name_prefix="nextprobe")
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()

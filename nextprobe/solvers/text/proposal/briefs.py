@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from nextprobe.core.errors import unknown
 from nextprobe.core.model.messages import Picture
-from nextprobe.core.text import clip, mask
+from nextprobe.core.secrets import Secrets
+from nextprobe.core.text import clip
 from nextprobe.core.wording import Phrases
 from nextprobe.solvers.text.config import ReflectionConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move
@@ -39,8 +40,8 @@ class Brief(NamedTuple):
 class Briefs:
     """Examples, side information and earlier attempts together take at most `room` characters."""
 
-    def __init__(self, pool: Pool, reflection: ReflectionConfig, hidden: Sequence[str]) -> None:
-        self._pool, self._task, self._hidden = pool, pool.task, hidden
+    def __init__(self, pool: Pool, reflection: ReflectionConfig, secrets: Secrets) -> None:
+        self._pool, self._task, self._secrets = pool, pool.task, secrets
         self._template = reflection.reflection_prompt_template
         self._informs, self.room = reflection.side_information, reflection.max_feedback
         names = list(self._task.seed or [WHOLE])
@@ -50,8 +51,7 @@ class Briefs:
 
     def brief(self, attempt: Attempt, part: str, *, by_tools: bool = False) -> Brief:
         """For one part. A proposer that answers `by_tools` is told nothing about fences."""
-        task = self._task
-        goal = say("goal", objective=task.objective, background=task.background)
+        task, goal = self._task, self._goal()
         if attempt.move == Move.SEED:
             samples = [] if task.mode == Mode.SINGLE else task.train[:3]
             examples = [self._example(k, self.room // 3) for k in samples]
@@ -87,7 +87,7 @@ class Briefs:
     def for_refiner_prompt(self, prompt: str, refinements: Sequence[Attempt]) -> Brief:
         """To rewrite the refiner's prompt, from the refinements that were made with it."""
         record = [self._story(attempt, attempt.parts[0], self.room // 4) for attempt in refinements]
-        goal = say("goal", objective=self._task.objective, background=self._task.background)
+        goal = self._goal()
         text = say("coach", goal=goal, text=_fenced(prompt), record=record, fence=fence_for(prompt))
         return self._done(text)
 
@@ -104,7 +104,11 @@ class Briefs:
 
     def masked(self, text: str) -> str:
         """A text without keys."""
-        return mask(text, self._hidden)
+        return self._secrets.mask(text)
+
+    def _goal(self) -> str:
+        goal = say("goal", objective=self._task.objective, background=self._task.background)
+        return self._secrets.redact(goal)
 
     def _results(self, attempt: Attempt, part: str) -> str:
         parent = attempt.parents[0]
@@ -152,7 +156,7 @@ class Briefs:
         return say("story", change=_fenced(change), **facts)
 
     def _example(self, example: int, room: int) -> str:
-        plain = Plain(self._task.examples[example], self._hidden, room)
+        plain = Plain(self._task.examples[example], self._secrets, room)
         self._pool.pictures |= plain.pictures
         return clip(render(plain.data), room)
 

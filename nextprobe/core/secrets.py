@@ -1,0 +1,93 @@
+"""Finding the credentials in the environment, and keeping them out of what is stored or sent."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+MASK = "***"
+SHORTEST_SECRET, SHORTEST_WORD = 8, 4
+STALE_SECONDS = 0.01  # Reading the environment takes longer than a trivial evaluation.
+SECRET_NAME = re.compile(
+    "(API|ACCESS|PRIVATE)_?KEY|TOKEN$|SECRET|PASSW(OR)?D|PASSPHRASE|AUTH_STRING|(?<!BY)PASS$|_PWD$"
+    "|(^|_)(PASS|PW|PAT|AUTH|AUTHORIZATION|CREDENTIALS?|CREDS|COOKIE|WEBHOOK|WEBHOOK_URL)(_?\\d*)$",
+    re.IGNORECASE,
+)
+DOUBTFUL_NAME = re.compile("KEY|TOKEN", re.IGNORECASE)  # SORT_KEY is no secret.
+RANDOM_LOOKING = re.compile(r"(?=[^/\W_]*\d)(?=[^/\W_]*[a-zA-Z])[^\W_]{12}")
+# The prefixes of well-known services' tokens, and a JSON web token.
+TOKEN = re.compile(r"\b(?:sk-|gh[opsu]_|github_pat_|glpat-|xox[abp]-|hf_|AKIA|eyJ)[\w.-]{16,}")
+SETTING = re.compile(r"true|false|none|null|auto|(dis|en)abled|\d{1,5}", re.IGNORECASE)
+# A password may hold a slash, but digits before one are a port.
+URL_USER = re.compile(r"""://([^/\s"']{1,300}|[^/\s:"']{0,99}:(?!\d+/)[^\s"']{1,200})@""")
+PASSWORD_KEY = r"(?:password|passwd|pwd|secret|sig|(?:access_|api_?)?(?:token|key))="
+URL_QUERY = re.compile(rf"""([?&;]{PASSWORD_KEY})[^&;\s"']+""", re.IGNORECASE)
+FIELD = re.compile(rf"(?:^|[?&;\s]){PASSWORD_KEY}([^&;\s]+)", re.IGNORECASE)
+
+
+class Secrets:
+    """Those of the environment, as it is when they are masked, and `more`."""
+
+    def __init__(self, *more: object) -> None:
+        self._more = [key for key in more if isinstance(key, str) and len(key) >= SHORTEST_SECRET]
+        self._read_at, self._count = -math.inf, 0
+
+    def mask(self, text: str) -> str:
+        """For a text that is to be run or returned, which masking a mere word would spoil. What
+        UTF-8 cannot hold goes too."""
+        self._refresh()
+        for secret in self._sure:
+            text = text.replace(secret, f"://{MASK}@" if secret.startswith("://") else MASK)
+        return text.encode(errors="replace").decode()
+
+    def redact(self, text: str) -> str:
+        """For a text that is only read. Short passwords go too, and those in any URL."""
+        text = self.mask(text)
+        if "://" in text:
+            text = URL_QUERY.sub(rf"\1{MASK}", URL_USER.sub(f"://{MASK}@", text))
+        return self._words.sub(MASK, text) if self._words else text
+
+    def _refresh(self) -> None:
+        now = time.monotonic()
+        if now - self._read_at > STALE_SECONDS or len(os.environ) != self._count:
+            found = list(_credentials())
+            sure = {*self._more, *(secret for _, secret, is_sure in found if is_sure)}
+            words = {secret for _, secret, _ in found if len(secret) >= SHORTEST_WORD} - sure
+            either = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+            self._sure = sorted(sure, key=len, reverse=True)
+            self._words = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])") if words else None
+            self._read_at, self._count = now, len(os.environ)
+
+
+def holder(text: str) -> str | None:
+    """The name of a variable whose credential is in a text, if there is one."""
+    return next((name for name, secret, sure in _credentials() if sure and secret in text), None)
+
+
+def doubtful_secrets() -> list[str]:
+    """Values that only their variable's name makes suspect."""
+    named = (value for name, value in os.environ.items() if DOUBTFUL_NAME.search(name))
+    return [value for value in named if len(value) >= SHORTEST_SECRET]
+
+
+def _credentials() -> Iterator[tuple[str, str, bool]]:
+    """Each with its variable, and whether it is sure to be no ordinary word."""
+    for name, value in os.environ.copy().items():
+        is_random = DOUBTFUL_NAME.search(name) and RANDOM_LOOKING.search(value)
+        if (is_random or SECRET_NAME.search(name)) and not _is_setting(value):
+            yield name, value.strip(), len(value.strip()) >= SHORTEST_SECRET
+        parts = [*TOKEN.findall(value), *FIELD.findall(value)]
+        for user in URL_USER.findall(value):
+            if ":" in user:
+                yield name, f"://{user}@", True
+            if ":" in user or RANDOM_LOOKING.search(user):
+                parts.append(user.split(":", 1)[-1])
+        for part in {*parts, *map(unquote, parts)}:
+            yield name, part, len(part) >= SHORTEST_SECRET and not part.isalpha()
+
+
+def _is_setting(value: str) -> bool:
+    """A switch, a count, or the path of a file that holds the secret."""
+    return bool(SETTING.fullmatch(value)) or (value.startswith("/") and os.path.lexists(value))
