@@ -1,6 +1,7 @@
 """Services in child processes, on the loopback interface."""
 
 import os
+import secrets
 import socket
 import time
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from nextprobe.core.files import both_ends
 from nextprobe.core.process import Child
 
 HOST = "127.0.0.1"
+LOGIN, SERVERS_LOGIN = "PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING"
 # Without compiled bytecode, a server's imports can take minutes.
 START_SECONDS = 600
 
@@ -98,6 +100,11 @@ def listen(port: int, option: str) -> socket.socket:
         raise InputError(
             f"Cannot listen on port {port} ({reason}). Give another {option}."
         ) from None
+
+
+def new_login() -> str:
+    """A name and a random password for a Prefect server, which every local user can reach."""
+    return f"nextprobe:{secrets.token_hex(16)}"
 
 
 def avoid_proxies() -> None:

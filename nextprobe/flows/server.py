@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
-from nextprobe.flows.local import HOST, LocalServer, avoid_proxies
+from nextprobe.flows.local import HOST, LOGIN, SERVERS_LOGIN, LocalServer, avoid_proxies, new_login
 
 SERVER_SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
@@ -30,6 +30,7 @@ def embedded_server() -> Iterator[LocalServer]:
     with TemporaryDirectory(prefix="nextprobe-prefect-") as directory:
         # A home of its own keeps the user's Prefect profiles and database out of it.
         os.environ["PREFECT_HOME"] = directory
+        os.environ[LOGIN] = os.environ[SERVERS_LOGIN] = new_login()
         database = f"sqlite+aiosqlite:///{directory}/prefect.db"
         with socket.create_server((HOST, 0)) as listener:
             server = LocalServer(

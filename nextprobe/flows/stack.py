@@ -4,7 +4,6 @@ Imports are late on purpose: Prefect reads its settings when it is imported.
 """
 
 import os
-import secrets
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,11 +14,20 @@ import filelock
 from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
-from nextprobe.flows.local import HOST, Background, LocalServer, avoid_proxies, listen, watch
+from nextprobe.flows.local import (
+    HOST,
+    LOGIN,
+    SERVERS_LOGIN,
+    Background,
+    LocalServer,
+    avoid_proxies,
+    listen,
+    new_login,
+    watch,
+)
 from nextprobe.flows.ui import mlflow_server
 
 Announce = Callable[[dict[str, str], dict[str, str]], None]
-LOGIN, SERVERS_LOGIN = "PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING"
 
 
 def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce) -> None:
@@ -83,7 +91,7 @@ def _login(path: Path) -> str:
     """A random password, made once and kept where only this user can read it."""
     path.touch(0o600)
     if not (login := path.read_text(encoding="utf-8").strip()):
-        path.write_text(login := f"nextprobe:{secrets.token_hex(16)}", encoding="utf-8")
+        path.write_text(login := new_login(), encoding="utf-8")
     return login
 
 
