@@ -19,6 +19,7 @@ import httpx
 from prefect import Flow, get_client
 from prefect.blocks.system import Secret
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
 from prefect.exceptions import ObjectNotFound
@@ -44,6 +45,8 @@ from nextprobe.tasks.storage.location import absolute, inside, is_remote
 
 MLFLOW = "MLFLOW_TRACKING_URI"
 SQLITE = "sqlite:///"
+# The slug of the schedule that --cron gives, and the tag of a deployment in which it has one.
+OWN_SCHEDULE, MARKS_ITS_SCHEDULE = "nextprobe-cron", "keeps-added-schedules"
 
 
 @dataclass(frozen=True)
@@ -203,7 +206,7 @@ def _deployments(
             plan.name,
             description=description,
             version=__version__,
-            tags=["nextprobe"],
+            tags=["nextprobe", MARKS_ITS_SCHEDULE],
             work_pool_name=pool,
             job_variables={"env": environment} if pool else {},
             entrypoint_type=EntrypointType.MODULE_PATH,
@@ -211,7 +214,9 @@ def _deployments(
             **own,
         )
 
-    schedules = [plan.schedule] if plan.schedule else None
+    schedules = None
+    if plan.schedule:
+        schedules = [DeploymentScheduleCreate(schedule=plan.schedule, slug=OWN_SCHEDULE)]
     about_sweep = "Runs every trial in a new folder, and reports to MLflow."
     about_report = "Checks and scores a finished sweep again. Start a custom run with its folder."
     sweeps = of(sweep, about_sweep, parameters=plan.parameters, schedules=schedules)
@@ -225,11 +230,15 @@ def _register(
     # Prefect's update removes neither a pool nor a schedule, and leaves a paused one paused.
     with suppress(ObjectNotFound):
         earlier = client.read_deployment_by_name(deployment.full_name)
+        for schedule in earlier.schedules:
+            if schedule.slug == OWN_SCHEDULE or MARKS_ITS_SCHEDULE not in earlier.tags:
+                client.delete_deployment_schedule(earlier.id, schedule.id)
+            else:  # One that was added in Prefect's pages.
+                kept = schedule.model_dump(include={"schedule", "active", "parameters", "slug"})
+                others = deployment.schedules or []
+                deployment.schedules = [*others, DeploymentScheduleCreate(**kept)]
         if earlier.work_pool_name and not deployment.work_pool_name:
             client.delete_deployment(earlier.id)
-        else:
-            for schedule in earlier.schedules:
-                client.delete_deployment_schedule(earlier.id, schedule.id)
     return runner.add_deployment(deployment) if runner else deployment.apply()
 
 

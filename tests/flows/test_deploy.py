@@ -111,10 +111,17 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     secret = {"name": "my-lab-key", "data": {"value": KEY}, "block_schema_id": schema["id"]}
     api("block_documents/", secret | {"block_type_id": kind})
     run = start()
+    added = {"schedule": {"cron": "0 3 2 2 *"}, "active": False, "parameters": {"workers": 2}}
+    api(f"deployments/{deployed()['id']}/schedules", [added])
     again = nextprobe("deploy", "nightly.toml", "--workers", "1", "--json", **exported)
-    facts = json.loads(again.communicate()[0])
+    shown, errors = again.communicate()
+    assert not errors
+    facts = json.loads(shown)
     assert (facts["schedule"], facts["pool"]) == ("none", "nextprobe")
-    assert (len(api("deployments/filter", {})), deployed()["schedules"]) == (2, [])
+    assert len(api("deployments/filter", {})) == 2
+    [kept] = deployed()["schedules"]
+    assert kept["schedule"]["cron"] == "0 3 2 2 *"
+    assert (kept["active"], kept["parameters"]) == (False, {"workers": 2})
     assert deployed()["parameters"]["workers"] == 1
 
     state = eventually(lambda: ended(run))
