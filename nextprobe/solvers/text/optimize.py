@@ -59,6 +59,7 @@ def optimize_anything(
     dataset : Without it there is one task. Alone, it is several tasks, each with its own winner.
     valset : With it, the dataset is for learning, and one winner is chosen on these examples.
     test_set : The seed and the winner are scored on it once, at the end, within the budget.
+        Examples that are also in the dataset or the valset are left out, unless all are.
     objective, background : What the model should know. Without a seed, an objective is needed.
     config : The budget, the model and all else. It needs a cap or a stopper. With
         `EngineConfig(backend="constants")` no model is used: the seed's numbers are tuned.

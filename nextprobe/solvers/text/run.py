@@ -80,9 +80,10 @@ class TextRun:
                 f"max_metric_calls is {engine.max_metric_calls}, but {least} evaluations are "
                 f"needed for scoring the seed{tested}. Allow more, or give fewer examples."
             )
-        if seen := len({*task.test} & {*task.train, *task.val}):
+        if seen := len({*task.given_test} & {*task.train, *task.val}):
             message = f"{seen} of the test examples are also in the dataset or the valset."
-            warnings.warn(f"{message} The test score is not wholly held out.", stacklevel=3)
+            effect = "is not held out" if task.test == task.given_test else "leaves them out"
+            warnings.warn(f"{message} The test score {effect}.", stacklevel=3)
 
     def open(self) -> None:
         """Start a sitting."""

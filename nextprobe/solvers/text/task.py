@@ -52,7 +52,10 @@ class Task:
         self.train = self.val = self._enter("dataset", [None] if dataset is None else dataset)
         if valset is not None:
             self.mode, self.val = Mode.GENERAL, self._enter("valset", valset)
-        self.test = [] if test_set is None else self._enter("test_set", test_set)
+        self.given_test = [] if test_set is None else self._enter("test_set", test_set)
+        # What the search has met would flatter its winner. A set of nothing else is meant so.
+        met = {*self.train, *self.val}
+        self.test = [k for k in self.given_test if k not in met] or self.given_test
 
     def shown(self, parts: Candidate) -> str | Candidate:
         """A candidate as the evaluator and the user get it."""
@@ -60,7 +63,7 @@ class Task:
 
     def identity(self) -> dict[str, str]:
         """What a stored run must share with this task to be resumed."""
-        splits = {"dataset": self.train, "valset": self.val, "test_set": self.test}
+        splits = {"dataset": self.train, "valset": self.val, "test_set": self.given_test}
         facts = {name: [(k, self.digests[k]) for k in ks] for name, ks in splits.items()}
         told = {"objective": self.objective, "background": self.background}
         own = {"seed_candidate": [self.is_text, self.seed], "mode": self.mode}

@@ -144,6 +144,16 @@ def test_a_result_that_means_less_than_it_seems_comes_with_a_warning(options, wa
         optimize("0", lambda text, example: int(text) / example, counts(), **options)
 
 
+def test_the_test_score_leaves_out_examples_that_the_search_has_met():
+    def evaluate(text, example):
+        return int(text) if example in ("train", "val") else 0
+
+    splits = {"dataset": ["train"], "valset": ["val"], "test_set": ["train", "val", "a", "b"]}
+    with pytest.warns(UserWarning, match="2 of the test examples"):
+        result = optimize("0", evaluate, counts(), 20, **splits)
+    assert result.best_score > 0 == result.test.gain
+
+
 def test_side_information_can_be_withheld():
     optimize("0", lambda text: (0, {"why": "secret"}), lm := counts(), 4, side_information=False)
     assert len(lm.prompts) == 3 and "secret" not in "".join(lm.prompts)
