@@ -17,7 +17,7 @@ def read_examples(path: str | os.PathLike[str]) -> list[Any]:
     """JSON values as they are. A table's rows become dicts by heading, and cells stay text."""
     path = Path(path).expanduser()
     if not (examples := _read(path, path.suffix.casefold())):
-        raise InputError(f"{path} holds no examples. A table needs a header, and rows below it.")
+        raise InputError(f"{path} holds no examples; add some.")
     return examples
 
 

@@ -13,6 +13,9 @@ MARK = "# header"
 REMEDY = f"Add a header with a short name for every column, or put a line '{MARK}' above yours."
 NUMBER = re.compile(r"[-+]?[\d.,:/-]*\d")
 WORD = re.compile(r"[^\W\d][\w.-]*")
+# Three words, no underscore, a capital, and none at the start.
+STYLES = r"\S\s+\S+\s+\S", "^[^_]*$", "[A-Z]", "^[^A-Z]"
+MANY_ROWS = 10
 USUAL_NAME = re.compile(
     "([a-z]+_)?([a-z]|in|out|id|key|name|title|question|answer|query|prompt|reply|response|input"
     "|output|expected|actual|result|target|source|src|tgt|label|class|category|type|kind|tag|text"
@@ -87,25 +90,24 @@ def _is_header(header: Row, body: list[Row]) -> bool:
     # An example too may hold a usual name or a letter, as the class or the answer of a phrase.
     is_short = all(len(re.sub(r"[(\[].*", "", name).split()) < 3 for name in header.filled)
     is_likely = is_short and any(_is_usual(name) for name in header.filled if name[1:])
+    hints = 0
     for k, name in enumerate(map(str.strip, header.cells)):
         cells = [row.cell(k) for row in body if row.cell(k)]
         if NUMBER.fullmatch(name) or name in cells:
             return False
         if _is_prose(name) and 2 * sum(map(_is_prose, cells)) > len(cells):
             return False
-        is_likely |= bool(name and cells) and _is_unlike(name, cells)
-    return is_likely
+        if name and cells:
+            counts = Counter(cells).values()
+            is_likely |= _lacks(r"\d", name, cells) or (len(counts) > 1 and min(counts) > 2)
+            hints += len(cells) > 1 and any(_lacks(style, name, cells) for style in STYLES)
+    # Among a few examples, one may well be the only short one, or the only one with no capital.
+    return is_likely or hints >= (1 if len(body) >= MANY_ROWS else 2)
 
 
-def _is_unlike(name: str, cells: list[str]) -> bool:
+def _lacks(trait: str, name: str, cells: list[str]) -> bool:
     """Whether a name lacks what all the cells below it share."""
-    traits = [r"\d"]
-    if len(cells) > 2:  # Three words, no underscore, a capital, or none at the start.
-        traits += [r"\S\s+\S+\s+\S", "^[^_]*$", "[A-Z]", "^[^A-Z]"]
-    return min(Counter(cells).values()) > 2 or any(
-        not re.search(trait, name) and all(re.search(trait, cell) for cell in cells)
-        for trait in traits
-    )
+    return not re.search(trait, name) and all(re.search(trait, cell) for cell in cells)
 
 
 def _commonest(numbers: list[int]) -> int:

@@ -11,8 +11,11 @@ from nextprobe.core.tables.header import NUMBER
 from nextprobe.core.tables.numbers import NUMERIC
 from nextprobe.core.tables.table import SAMPLED_ROWS, Row, Table, label
 
-TOTAL = r"(grand |sub-? ?)?totals?( \w+){0,3}|totale|gesamt|summe|合计|合計"
-STATISTIC = r"sum|mean|average|avg|median|min(imum)?|max(imum)?|std|st\w*\.? ?dev\w*|count|overall"
+BARE_TOTAL = r"(grand |overall |sub-? ?)?totals?|totale|gesamt|summe|合计|合計"
+TOTAL = rf"({BARE_TOTAL})( \w+){{0,3}}"
+STATISTIC = (
+    r"sum|mean|average|avg|median|min(imum)?|max(imum)?|std|st\w*\.? ?dev\w*|count|(over)?all"
+)
 SUMMARY = re.compile(rf"\W*(?:(?P<total>{TOTAL})|{STATISTIC})\W*([:(]\s*\w.*)?", re.IGNORECASE)
 FOOTNOTE = re.compile(r"[*†#]|(notes?|sources?):", re.IGNORECASE)
 
@@ -62,22 +65,39 @@ def _drop_closing_rows(table: Table, named: list[int]) -> None:
     lists_statistics = any((m := _is_summary(row)) and not m["total"] for row in data)
     stands_apart = bool(closing) and closing[0].line > data[-1].end + 1
     del rows[end:]
+    has_ended = False
     for row in closing:
         title, summary = row.filled[0], _is_summary(row)
         is_total = summary and summary["total"]
         if any(row.cell(k) in ("", title) for k in named) or (is_total and _adds_up(row, data)):
+            has_ended |= bool(is_total)
             continue
         if is_total or (summary and row.filled[1:] and not lists_statistics):
             raise _in_doubt(table, row, "a summary of the rows above", "move it up")
-        if not row.filled[1:] and is_full and (stands_apart or FOOTNOTE.match(title)):
+        is_footnote = not row.filled[1:] and is_full and (stands_apart or FOOTNOTE.match(title))
+        if is_footnote or has_ended:
             raise _in_doubt(table, row, "a footnote", "move it up")
         rows.append(row)
+    if len(rows) > 2 and _hides_total(rows[-1], rows[:-1]):
+        raise _in_doubt(table, rows[-1], "a summary of the rows above", "move it up")
 
 
 def _is_summary(row: Row) -> re.Match[str] | None:
     title, *rest = row.filled
     is_figures = all(re.search(r"\d|^\W*$", c) or label(c) == label(title) for c in rest)
+    is_figures |= _says_total(title) and any(map(NUMERIC.match, rest))
     return SUMMARY.fullmatch(title[:200]) if is_figures else None
+
+
+def _says_total(cell: str) -> bool:
+    return bool(re.fullmatch(rf"\W*({BARE_TOTAL})\W*", cell[:200], re.IGNORECASE))
+
+
+def _hides_total(last: Row, data: list[Row]) -> bool:
+    """Whether it holds a sum, and is called a total in a later cell or alone lacks a first one."""
+    is_nameless = not last.cell(0) and all(row.cell(0) for row in data)
+    is_suspect = is_nameless or any(map(_says_total, last.filled))
+    return is_suspect and any(_is_sum(last, data, k) for k in range(len(last.cells)))
 
 
 def _is_note(table: Table, row: Row) -> bool:
@@ -86,11 +106,15 @@ def _is_note(table: Table, row: Row) -> bool:
 
 def _adds_up(total: Row, data: list[Row]) -> bool:
     columns = [k for k in range(len(total.cells)) if total.cell(k)][1:]
+    figures = [k for k in columns if re.search(r"\d", total.cell(k))]
+    return len(data) > 1 and bool(figures) and all(_is_sum(total, data, k) for k in figures)
+
+
+def _is_sum(total: Row, data: list[Row], k: int) -> bool:
     try:
-        sums = [(float(total.cell(k)), sum(float(r.cell(k) or 0) for r in data)) for k in columns]
+        return math.isclose(float(total.cell(k)), sum(float(row.cell(k) or 0) for row in data))
     except ValueError:
         return False
-    return len(data) > 1 and bool(sums) and all(math.isclose(*pair) for pair in sums)
 
 
 def _in_doubt(table: Table, row: Row, kind: str, remedy: str) -> InputError:

@@ -13,7 +13,10 @@ from nextprobe.core.text import choose
 
 VALUE_NAMES = ("fun", "value", "objective", "result", "cost", "loss", "f", "y")
 OWN_COLUMNS = {"fun", "failed", "tool", "chosen_by"}  # Of `nextprobe show --csv`.
-COUNTER = re.compile(r"((run|trial|case|evaluation|eval|row)_?)?(id|no\.?|nr\.?|number|index)?")
+COUNTER = re.compile(
+    r"((run|trial|case|evaluation|eval|row)_?)?(id|no\.?|nr\.?|number|index)?|unnamed\W*_?0"
+)
+FIGURE = re.compile(rf"{NUMERIC.pattern}|[-+]?(?i:inf(inity)?)$|[A-Z]{{3}} \d")  # As in USD 3.
 DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d")
 FAILURE_WORDS = ("nan", "na", "n/a", "failed", "fail", "error", "crash", "crashed", "timeout")
 
@@ -26,6 +29,8 @@ def read_earlier(
         raise InputError(f"There is no history file {str(path)!r}.")
     table = read_table(path, names)
     columns = table.columns(names)
+    if not table.rows:
+        raise InputError(f"{path} has no row below its header. Add some, or give no history.")
     last = _value_column(table, columns, value_column)
     rows = [row for row in table.rows if row.cell(last)]
     if not rows:
@@ -56,12 +61,18 @@ def _value_column(table: Table, taken: list[int], name: str | None) -> int:
         name = choose("column", name, dict.fromkeys(others.values()))
         possible = [k for k in others if others[k] == name]
     else:
+        for k in range(1, len(table.header)):  # A first one with no heading is an index.
+            if not table.header[k] and any(FIGURE.match(row.cell(k)) for row in table.rows):
+                raise InputError(f"{table.path}: column {k + 1} has no heading; give it one.")
         named = [k for k in others if label(others[k]) in VALUE_NAMES]
         possible = [k for k in others if k in named or _may_be_values(table, k, not named)]
-    if len(possible := possible or list(others)) == 1:
+    if len(possible) == 1:
         return possible[0]
     if not possible:
-        raise InputError(f"{table.path} has no column for the value; add one called 'value'.")
+        raise InputError(
+            f"{table.path} has no column for the value among {table.header!r:.400}. Add one "
+            "called 'value', or name it with --value-column."
+        )
     raise InputError(
         f"{table.path}: the value to minimize could be in the column "
         f"{' or '.join(repr(others[k]) for k in possible):.400}. Name it with --value-column, "
@@ -72,7 +83,8 @@ def _value_column(table: Table, taken: list[int], name: str | None) -> int:
 def _may_be_values(table: Table, column: int, if_empty: bool) -> bool:
     """Remarks, dates and the rows' own numbers cannot be."""
     cells = [cell for row in table.rows if (cell := row.cell(column))]
-    if COUNTER.fullmatch(label(table.header[column])) and all(map(str.isdigit, cells)):
+    name = label(table.header[column])
+    if name in ("date", "timestamp") or (COUNTER.fullmatch(name) and all(map(str.isdigit, cells))):
         return False
-    has_numbers = any(NUMERIC.match(cell) and not DATE.match(cell) for cell in cells)
+    has_numbers = any(FIGURE.match(cell) and not DATE.match(cell) for cell in cells)
     return has_numbers or (if_empty and all(map(_is_failure, cells)))

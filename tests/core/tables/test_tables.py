@@ -22,6 +22,7 @@ from nextprobe.tasks.jobs.earlier import read_earlier
 
 KINDS = "csv", "tsv", "xlsx", "yaml", "json", "jsonl", "parquet"
 HEADER = ["question", "answer"]
+VERBS = "cancel", "refund", "ship"
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +90,9 @@ def test_a_txt_file_may_hold_json_or_tabs(save, text):
         [["apple", "fruit"], ["Leek", "Vegetable"]],
         [["Write a poem about rain"], ["Sort this list of names"]],
         [["apple"], ["pear"], ["plum"]],
+        [["Hi there"], ["How are you?"], ["What is it?"], ["Where is it?"]],
+        [["hello", "greeting"], *([f"please {verb} my order", verb] for verb in VERBS)],
+        [["great", "positive"], *([word, "negative"] for word in ("bad", "poor", "awful"))],
     ],
 )
 def test_a_table_with_no_header_is_refused(save, kind, rows):
@@ -103,6 +107,8 @@ def test_a_table_with_no_header_is_refused(save, kind, rows):
         "tweet,label\nhello,good\n",
         "src_lang,tgt_lang\nen,de\nfr,it\nes,pt\n",
         "stadt,land\nParis,Frankreich\nRom,Italien\nOslo,Norwegen\n",
+        "ticket,team\nPrinter is broken again,IT\nWhere is my pay,HR\n",
+        "complaint\n" + "it came too late\n" * 2 + "".join(f"box {c} is wet\n" for c in "abcdefgh"),
         "# header\nWort,Mot\nHund,Chien\n",
     ],
 )
@@ -132,6 +138,26 @@ def test_a_closing_total_is_no_example(save, kind, title):
     for cell in ("7", "", "2 questions"):
         with pytest.raises(InputError, match=r" 4: .*looks like a summary.*Delete it"):
             read_examples(save(kind, [*rows, [title, cell]]))
+
+
+def test_a_total_may_have_words_beside_its_sums(save):
+    rows = [["item", "count", "unit"], ["apple", "2", "kg"], ["pear", "4", "kg"]]
+    assert read_examples(save("csv", [*rows, ["Total", "6", "kg"]])) == records(rows)
+
+
+@pytest.mark.parametrize(
+    "end",
+    [",,6", "3,Total,6", "All,,6", "Total,fruit,7", "Total,,6\nPrinted on Monday,,"],
+)
+def test_other_forms_of_a_closing_total_are_refused(save, end):
+    with pytest.raises(InputError, match=r"looks like a (summary|footnote).*Delete it"):
+        read_examples(save("csv", f"id,item,count\n1,apple,2\n2,pear,4\n{end}\n"))
+
+
+def test_a_spreadsheets_error_is_no_answer(save):
+    rows = [HEADER, ["1 + 1", "2"], ["1 / 0", "#DIV/0!"], ["2 + 2", "4"]]
+    with pytest.raises(InputError, match=r"example 2: .* a spreadsheet's error"):
+        from_file(save("xlsx", rows), None, None, 0)
 
 
 def test_an_example_called_total_is_kept_where_it_cannot_be_one(save):
@@ -204,6 +230,8 @@ def test_a_history_with_two_possible_values_needs_the_flag(save, kind):
     [
         "run,date,x,drag,note\n1,2024-05-01,1,5,fine\n2,2024-05-02,2,4,\n",
         "x,drag\n1,5\n2,4\nTotal,9\n",
+        "case,x,drag,by\na,1,5,me\nb,2,4,me\nTotal,3,9,us\n",
+        "Unnamed: 0,x,drag,date\n0,1,5,1 May 2024\n1,2,4,2 May 2024\n",
         "case,x,drag\na,1,5\nb,2,4\nTotal,3,9\n",
         "case,x,drag\na,1,5\nb,2,4\n\nMean,,4.5\nSource: the wind tunnel\n",
         "evaluation,x,fun,failed,tool,call,chosen_by,error,clean\n"
@@ -219,6 +247,12 @@ def test_a_history_with_one_possible_value_needs_no_flag(save, text):
     [
         ("x,stress,cost\n1,to do,2\n2,to do,3\n3,5,4\n", "'stress' or 'cost'"),
         ("x,drag,seconds\n1,failed,2\n", "'drag' or 'seconds'"),
+        ("x,drag,seconds\n1,inf,2\n", "'drag' or 'seconds'"),
+        ("x,price,seconds\n1,USD 3,2\n", "'price' or 'seconds'"),
+        ("x,stress,\n1,5,2\n", "column 3 has no heading"),
+        ("run,x\n1,5\n2,4\n", "no column for the value"),
+        ("x,drag,note\n", "no row below its header"),
+        ("x,drag,note\n1,5,\n2,4,\n3,9,Total\n", "line 4: .* a summary"),
         ("x,value\none,5\n2,4\n", "line 2: 'one' is not a number"),
         ("case,x,value\na,1,5\nb,2,4\nMean,1.5,4.5\n", "line 4: .* a summary"),
         ("x,value\n1,5,2\n", "Decimal commas need semicolons"),
@@ -241,7 +275,7 @@ def test_lists_of_problems_and_of_scenarios_take_every_kind(save, kind):
     assert found == wanted
     traces = save("traces", json.dumps({"gap_seconds": 600, "available": {"a": "1" * 20}}))
     rows = [scenarios.COLUMNS, *([split, "a", 0, 1, 2, 0.5] for split in scenarios.SPLITS)]
-    found, wanted = (scenarios.load(traces, save(k, rows), None, 0) for k in (kind, "csv"))
+    found, wanted = (scenarios.load(traces, save(k, rows), None, 0, True) for k in (kind, "csv"))
     assert found == wanted
 
 

@@ -73,15 +73,29 @@ def files(tmp_path):
         paths["traces"].write_text(json.dumps({"gap_seconds": 600, "available": traces}))
         lines = [f"{split},{row}" for split in scenarios.SPLITS for row in rows]
         paths["splits"].write_text("\n".join([header, *lines]))
-        return {option: str(path) for option, path in paths.items()}
+        return {option: str(path) for option, path in paths.items()} | {"allow_overlap": True}
 
     return write
+
+
+@pytest.mark.parametrize(("trace", "start"), [("a", 0), ("a", 11), ("a", 12), ("b", 0)])
+def test_splits_that_share_ticks_are_refused(files, tmp_path, trace, start):
+    options = files({"a": "1" * 60, "b": "1" * 60})
+    del options["allow_overlap"]
+    rows = ["train,a,0,1,2,0", "train,a,1,1,1.5,0", "val,a,40,1,2,0", f"test,{trace},{start},1,2,0"]
+    (tmp_path / "splits.csv").write_text("\n".join([HEADER, *rows]))
+    if trace == "a" and start < 12:
+        with pytest.raises(nextprobe.InputError, match=r"shares ticks of 'a'.*allow_overlap"):
+            nextprobe.domain("cant_be_late", **options)
+    else:
+        assert len(nextprobe.domain("cant_be_late", **options).test_set) == 1
 
 
 @pytest.mark.parametrize("guard", GUARDS)
 @pytest.mark.parametrize("splits", ["disjoint_splits", "paper_splits"])
 def test_the_reference_costs_and_late_runs(splits, guard):
-    wanted, loaded = reference()[splits][guard], scenarios.load(*real(splits), None, 0)
+    wanted = reference()[splits][guard]
+    loaded = scenarios.load(*real(splits), None, 0, allow_overlap=splits == "paper_splits")
     for name, split in itertools.product(wanted, loaded):
         runs = (simulate(scenario, policy(name, scenario), guard) for scenario in loaded[split])
         costs, late = zip(*((run.cost, run.is_late) for run in runs), strict=True)

@@ -35,10 +35,12 @@ def make(
     guard: str = "strict",
     time_limit: float = 5,
     seed: int = 0,
+    allow_overlap: bool = False,
 ) -> Domain:
     """`traces` and `splits` are the files of real scenarios; without them `seed` generates some.
     `size` is the most in a split: by default 144 generated ones, or all of the file's.
-    `time_limit` is a policy's time for one scenario."""
+    `time_limit` is a policy's time for one scenario. `allow_overlap` lets scenarios of different
+    splits share ticks of a trace, as the paper's do."""
     guard = choose("guard", str(guard), GUARDS)
     size = None if size is None else algorithms.count(size, "size", MOST_EXAMPLES)
     box, seed = algorithms.sandbox(time_limit), algorithms.seed_number(seed)
@@ -47,7 +49,7 @@ def make(
     if traces is None:
         by_split = scenarios.generate(size or USUAL_SIZE, seed)
     else:
-        by_split = scenarios.load(traces, splits, size, seed)
+        by_split = scenarios.load(traces, splits, size, seed, allow_overlap is True)
     known: dict[str, Scenario] = {}
     examples: dict[str, list[Any]] = {split: [] for split in by_split}
     for split, members in by_split.items():

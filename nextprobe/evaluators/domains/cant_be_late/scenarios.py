@@ -46,12 +46,15 @@ def _trace(chance: random.Random) -> str:
     return trace[WINDOW : 2 * WINDOW]
 
 
-def load(traces_file: Any, splits_file: Any, size: int | None, seed: int) -> Splits:
-    """The scenarios that a CSV file cuts from the traces, or a sample of `size` from each split."""
+def load(
+    traces_file: Any, splits_file: Any, size: int | None, seed: int, allow_overlap: bool = False
+) -> Splits:
+    """The scenarios that a table cuts from the traces, or a sample of `size` from each split."""
     traces, splits = _traces(traces_file), {split: list[Scenario]() for split in SPLITS}
     table = read_table(_path(splits_file, "splits"), COLUMNS)
     columns = table.columns(COLUMNS)
     mark = decimal_mark(table, (row.cell(k) for row in table.rows for k in columns[2:]))
+    windows = []
     for row in table.rows:
         split, trace, *cells = map(row.cell, columns)
         figures = [number(cell, mark, table.where(row)) for cell in cells]
@@ -63,12 +66,29 @@ def load(traces_file: Any, splits_file: Any, size: int | None, seed: int) -> Spl
             splits[split].append(_scenario(traces[trace], *figures))
         except ValueError as error:
             raise InputError(f"In {table.where(row)}: {error}.") from None
+        end = figures[0] + splits[split][-1].deadline // TICK
+        windows.append((trace, figures[0], end, split, table.where(row)))
+    if not allow_overlap:
+        _require_apart(windows)
     for split, scenarios in splits.items():
         if not scenarios:
             raise InputError(f"{splits_file} has no row for the split {split}; add some.")
         if size is not None and size < len(scenarios):
             splits[split] = random.Random(digest(seed, split)).sample(scenarios, size)
     return splits
+
+
+def _require_apart(windows: list[tuple[str, float, float, str, str]]) -> None:
+    """A policy would be tested on ticks that it has learned from."""
+    ends: dict[tuple[str, str], float] = {}
+    for trace, start, end, split, where in sorted(windows):
+        for other in SPLITS:
+            if other != split and start < ends.get((trace, other), 0):
+                raise InputError(
+                    f"In {where}: this {split} scenario shares ticks of {trace!r} with one in "
+                    f"{other}, so they are not held out. Move one, or set allow_overlap to true."
+                )
+        ends[trace, split] = max(end, ends.get((trace, split), 0))
 
 
 def _scenario(trace: str, tick: float, *hours: float) -> Scenario:

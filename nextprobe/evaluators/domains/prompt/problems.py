@@ -123,6 +123,11 @@ def _read(row: dict[str, Any], columns: dict[str, str | None], where: str) -> tu
             f"{where}: the answer {answer!r} may be a decimal or two numbers. Write a decimal "
             "with a point, or put a space after the comma."
         )
+    if re.fullmatch(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)", answer):
+        raise InputError(
+            f"{where}: the answer {answer} is a spreadsheet's error. Correct it, or put it in "
+            "single quotes if it is meant."
+        )
     split = SPLIT_NAMES.get(fold(cells["split"]), "")
     if cells["split"] and not split:
         raise InputError(f"{where}: the split {cells['split']!r:.40} must be train, val or test.")
