@@ -13,15 +13,16 @@ from nextprobe.core.tables.table import read_text
 JSON_START = re.compile(r'\s*(\[\s*)*\{\s*["\']|\s*\[\s*["\n]|\s*\[[-\d.,\s\[\]]*\],?\n')
 
 
-def read_examples(path: str | os.PathLike[str]) -> list[Any]:
-    """JSON values as they are. A table's rows become dicts by heading, and cells stay text."""
+def read_examples(path: str | os.PathLike[str], *, has_columns: bool = False) -> list[Any]:
+    """JSON values as they are. A table's rows become dicts by heading, and cells stay text.
+    With `has_columns`, a line of a .txt file is a row, and never a whole example."""
     path = Path(path).expanduser()
-    if not (examples := _read(path, path.suffix.casefold())):
+    if not (examples := _read(path, path.suffix.casefold(), has_columns)):
         raise InputError(f"{path} holds no examples; add some.")
     return examples
 
 
-def _read(path: Path, suffix: str) -> list[Any]:
+def _read(path: Path, suffix: str, has_columns: bool) -> list[Any]:
     if suffix in typed.WORKBOOKS + typed.PARQUET:
         return read_table(path).records()
     start = (text := read_text(path)).lstrip()
@@ -33,6 +34,6 @@ def _read(path: Path, suffix: str) -> list[Any]:
         except InputError:
             if suffix != ".txt" or JSON_START.match(start[:1000]):
                 raise
-    if suffix == ".txt" and not delimited.is_tabular(text):
+    if suffix == ".txt" and not (has_columns or delimited.is_tabular(text)):
         return [line.rstrip() for line in text.split("\n") if line.strip()]
     return read_table(path).records()

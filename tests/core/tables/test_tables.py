@@ -154,6 +154,12 @@ def test_other_forms_of_a_closing_total_are_refused(save, end):
         read_examples(save("csv", f"id,item,count\n1,apple,2\n2,pear,4\n{end}\n"))
 
 
+def test_a_list_of_problems_in_a_txt_file_may_have_commas(save):
+    text = "question,answer\n1 + 1,2\n2 + 2,4\n3 + 3,6\n"
+    found, wanted = (from_file(save(kind, text), None, None, 0) for kind in ("txt", "csv"))
+    assert found == wanted
+
+
 def test_a_spreadsheets_error_is_no_answer(save):
     rows = [HEADER, ["1 + 1", "2"], ["1 / 0", "#DIV/0!"], ["2 + 2", "4"]]
     with pytest.raises(InputError, match=r"example 2: .* a spreadsheet's error"):

@@ -55,7 +55,7 @@ def from_file(
     """Each split is shuffled, so that its first few are a fair sample. Repeats are dropped."""
     if not isinstance(file, str | os.PathLike):
         raise InputError(f"file must be the path of a file of problems, not {file!r:.60}.")
-    rows = read_examples(file)
+    rows = read_examples(file, has_columns=True)
     if not all(isinstance(row, dict) for row in rows):
         raise InputError(f"{file}: each example must be an object with a problem and an answer.")
     names = list(dict.fromkeys(name for row in rows for name in row))
