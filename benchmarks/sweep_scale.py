@@ -47,7 +47,7 @@ def sweep(source, out, scratch):
         with suppress(psutil.Error, OSError, IndexError):
             status = Path(f"/proc/{flow.pid}/status").read_text()
             memory = 1024 * int(status.partition("VmHWM:")[2].split()[0])
-            for child in flow.children():
+            for child in flow.children(recursive=True):
                 if "nextprobe.tasks.trials.worker:serve" in child.cmdline():
                     workers[child.pid] = sum(child.cpu_times()[:2])
         time.sleep(0.2)

@@ -12,6 +12,7 @@ FOR_TEXT = (
     *("evaluator", "dataset", "valset", "test_set", "objective", "background", "seedless"),
     *("pass_env", "max_cost", "max_time", "backend", "tune_constants", "evaluator_id", "out"),
     *("domain", "option", "domain_model", "domain_prices"),
+    *("allow_read", "allow_network", "allow_gpu"),
 )
 
 
@@ -40,6 +41,10 @@ def mcp(
     background: str | None = None,
     seedless: bool | None = None,
     pass_env: list[str] | None = None,
+    allow_read: list[Path] | None = None,
+    allow_write: list[Path] | None = None,
+    allow_network: bool | None = None,
+    allow_gpu: bool | None = None,
     max_cost: float | None = None,
     max_time: float | None = None,
     backend: str | None = None,
@@ -76,7 +81,7 @@ def mcp(
     seed
         For the search's random choices.
     history
-        A CSV or Parquet file of earlier results, with a column for each variable.
+        A table (CSV, workbook or Parquet) of earlier results, with a column for each variable.
     value_column
         The column of that file that holds the results.
     run_dir
@@ -92,7 +97,7 @@ def mcp(
     domain_prices
         That model's prices for a million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHED.
     dataset
-        For a text: examples, in JSON Lines, a JSON array or CSV.
+        For a text: examples, in JSON, YAML, a table or lines of text.
     valset
         For a text: examples that choose the winner, and that the client never sees.
     test_set
@@ -104,7 +109,15 @@ def mcp(
     seedless
         For a text: the client writes the first version, and the file need not exist.
     pass_env
-        For a text: a variable with a key that the command may see. Repeat it for each.
+        For a text: an environment variable that the confined evaluator may see. Repeat it for each.
+    allow_read
+        For a text: a file or folder that the evaluator may read too. Repeat it for each.
+    allow_write
+        A file or folder in which what the command writes lasts, and is shared. Repeat it for each.
+    allow_network
+        For a text: the evaluator may use the network.
+    allow_gpu
+        For a text: the evaluator may use NVIDIA's GPUs.
     max_cost
         For a text: the most that the evaluations may cost.
     max_time

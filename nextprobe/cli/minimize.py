@@ -14,6 +14,7 @@ def minimize(
     budget: int | None = None,
     timeout: float | None = None,
     workers: int | None = None,
+    allow_write: list[Path] | None = None,
     target: float | None = None,
     max_time: float | None = None,
     noisy: bool | None = None,
@@ -45,7 +46,9 @@ def minimize(
     timeout
         Seconds after which one run of the program is ended and counts as failed.
     workers
-        How many copies of the program run at once.
+        How many copies of the program run at once, each in a private version of the folder.
+    allow_write
+        A file or folder that those copies share, and where their writing lasts. Repeat it for each.
     target
         Stop at this value or below.
     max_time
@@ -65,7 +68,7 @@ def minimize(
     seed
         For the search's random choices.
     history
-        A CSV or Parquet file of earlier results, with a column for each variable.
+        A table (CSV, workbook or Parquet) of earlier results, with a column for each variable.
     value_column
         The column of that file that holds the results.
     run_dir

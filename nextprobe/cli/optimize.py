@@ -35,6 +35,10 @@ def optimize(
     noisy: bool | None = None,
     seed: int | None = None,
     pass_env: list[str] | None = None,
+    allow_read: list[Path] | None = None,
+    allow_write: list[Path] | None = None,
+    allow_network: bool | None = None,
+    allow_gpu: bool | None = None,
     evaluator_id: str | None = None,
     run_dir: Path | None = None,
     out: Path | None = None,
@@ -56,7 +60,7 @@ def optimize(
     evaluator
         A command whose last line is the score, where higher is better: a number, or a JSON object
         with "score". {candidate} and {example} stand for files, and are appended if absent. Or a
-        Python function, as module:function.
+        Python function, as module:function. With a model it runs confined.
     domain
         A ready task, with its own seed, evaluator, examples and budget, such as circle_packing.
     option
@@ -66,7 +70,7 @@ def optimize(
     domain_prices
         That model's prices, written as --prices are.
     dataset
-        Examples, in JSON Lines, a JSON array or CSV. Alone, each is a task with its own winner.
+        Examples, in JSON, YAML, a table or lines of text. Alone, each is a task with a winner.
     valset
         Examples that choose the winner, and that the model never sees.
     test_set
@@ -103,7 +107,15 @@ def optimize(
     seed
         For the search's random choices.
     pass_env
-        A variable with a key that the command may see. Repeat it for each.
+        An environment variable that the confined evaluator may see. Repeat it for each.
+    allow_read
+        A file or folder that it may read, beyond the project and the toolchain. Repeat it for each.
+    allow_write
+        A file or folder in which what it writes lasts, and is shared. Repeat it for each.
+    allow_network
+        It may use the network.
+    allow_gpu
+        It may use NVIDIA's GPUs.
     evaluator_id
         A name for the evaluator, under which a run resumes after it is edited.
     run_dir
@@ -139,7 +151,7 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     lines += [summary["message"], f"{spent}, model calls: {summary['model_calls']}{cost}"]
     if summary["backend"] == "constants":
         lines.append("Only numbers were tuned. With --model, the rest of the text can change too.")
-    if summary["domain"]:
+    if summary["domain"] or summary["backend"] != "constants":
         lines.append(f"Isolation: {summary['isolation'] or 'not needed, since no code is run'}")
     if summary["best_file"]:
         lines.append(f"Best: {summary['best_file']}" + " (the seed)" * summary["is_seed"])

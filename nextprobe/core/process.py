@@ -7,6 +7,7 @@ process, the supervisor works while the child is stuck in C.
 
 import atexit
 import gc
+import io
 import os
 import pkgutil
 import resource
@@ -14,13 +15,14 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, NoReturn
 
 from nextprobe.core.sandbox.tree import DEATH_SIGNAL, SUBREAPER, control, end_descendants
+from nextprobe.core.secrets import Secrets
 
-END_SECONDS = 10
+END_SECONDS, LONGEST_LINE = 10, 1 << 20
 
 
 class Child:
@@ -71,6 +73,21 @@ class Child:
 def ending(code: int) -> str:
     """An exit code in words."""
     return f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
+
+
+def relay(stream: IO[bytes] | None, write: Callable[[str], object]) -> threading.Thread:
+    """A running thread that passes on what a Child prints, line by line and without secrets."""
+
+    def copy() -> None:
+        assert isinstance(stream, io.RawIOBase)
+        with io.BufferedReader(stream) as lines:
+            while line := lines.readline(LONGEST_LINE):
+                with suppress(OSError, ValueError):
+                    write(secrets.redact(line.decode(errors="replace")))
+
+    secrets, thread = Secrets(), threading.Thread(target=copy, daemon=True)
+    thread.start()
+    return thread
 
 
 def collect_garbage_rarely() -> None:

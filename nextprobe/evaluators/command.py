@@ -7,25 +7,22 @@ import math
 import mimetypes
 import os
 import re
-import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.files import both_ends
 from nextprobe.core.image import Image
-from nextprobe.core.model.settings import KEY_VARIABLE
-from nextprobe.core.secrets import doubtful_secrets as secrets
 from nextprobe.core.text import tidy
+from nextprobe.core.workspace.confinement import BETWEEN_NAMES
+from nextprobe.core.workspace.pool import Workspaces
+from nextprobe.core.workspace.workspace import Workspace
 from nextprobe.evaluators.probation import CANNOT_START, Probation
-from nextprobe.evaluators.running import Finished, Runner, last_line
+from nextprobe.evaluators.running import TAIL_BYTES, Finished, Runner
 from nextprobe.evaluators.text_file import TextFile
 
 CANDIDATE, EXAMPLE = "{candidate}", "{example}"
 MARK = re.compile(r"(?<!\$)\{(?:candidate|example)\}", re.IGNORECASE)
-LONGEST_LINE = 1_000_000
-LONGEST_OUTPUT = 64_000
 LARGEST_IMAGE = 10_000_000
 MOST_IMAGES = 16
 IMAGE_KINDS = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -37,17 +34,17 @@ SCRIPTS = (
 
 
 class Command:
-    """An evaluator for `optimize_anything`. It runs in the current folder. Threads may share it."""
+    """An evaluator for `optimize_anything`. Threads may share it."""
 
     def __init__(
         self,
         words: Sequence[str],
         file: TextFile,
+        workspaces: Workspaces,
         probation: Probation,
         *,
         has_examples: bool,
         timeout: float | None,
-        passed: Collection[str],
     ) -> None:
         marks = {mark.lower() for word in words for mark in MARK.findall(word)}
         if EXAMPLE in marks and not has_examples:
@@ -62,43 +59,44 @@ class Command:
         program = words[0]
         if MARK.search(program):
             raise InputError(f"Put an interpreter in front of {program}, as in: sh {program}")
-        self._runner = Runner(program, Path.cwd(), timeout, _withheld(passed))
+        self._runner, self._workspaces = Runner(program, workspaces, timeout), workspaces
 
     def __call__(self, candidate: str, example: Any = None) -> tuple[float, dict[str, Any]]:
-        with tempfile.TemporaryDirectory(prefix="nextprobe-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve()
+        with self._workspaces.borrow() as workspace:
             paths = {
-                CANDIDATE: folder / self._file.path.name,
-                EXAMPLE: folder / f"{self._file.path.name}.example.json",
+                CANDIDATE: workspace.own / self._file.path.name,
+                EXAMPLE: workspace.own / f"{self._file.path.name}.example.json",
             }
             self._file.write(paths[CANDIDATE], candidate)
             if self._has_examples:
                 paths[EXAMPLE].write_text(json.dumps(example), encoding="ascii")
             words = [MARK.sub(lambda mark: str(paths[mark[0].lower()]), w) for w in self._words]
-            with self._runner.run(words) as finished:
-                return self._read(finished, candidate, paths[CANDIDATE])
+            return self._read(self._runner.run(words, workspace), candidate, workspace)
 
     def close(self) -> None:
         """End the copies that still run."""
         self._runner.close()
 
-    def _read(self, finished: Finished, candidate: str, path: Path) -> tuple[float, dict[str, Any]]:
-        line = last_line(finished.output, LONGEST_LINE)
+    def _read(
+        self, finished: Finished, candidate: str, workspace: Workspace
+    ) -> tuple[float, dict[str, Any]]:
+        line, path = finished.output.last_line(TAIL_BYTES), workspace.own / self._file.path.name
         score, info = _parse(line)
-        output = both_ends(finished.output, LONGEST_OUTPUT).rstrip()
-        errors = both_ends(finished.errors, LONGEST_OUTPUT).rstrip()
-        names_candidate = bool(re.search(rf"{re.escape(str(path))}(?!\.example)", output + errors))
+        output, errors = finished.output.text().rstrip(), finished.errors.text().rstrip()
+        printed = f"{output}\n{errors}"
+        names_candidate = bool(re.search(rf"{re.escape(str(path))}(?!\.example)", printed))
 
         def lasting(text: str) -> str:
-            """Without the temporary folder, whose name differs each time and tells nothing."""
-            return text.replace(f"{path.parent}{os.sep}", "")
+            """Without the temporary folders, whose names differ each time and tell nothing."""
+            text = text.replace(str(workspace.folder), str(workspace.site.folder))
+            return text.replace(f"{workspace.own}{os.sep}", "")
 
         if score is not None:
-            self._probation.is_over = True
+            self._probation.note(candidate, "", lambda: lasting(printed))
             output = output.rpartition("\n")[0].rstrip()
         if "images" in info:
             listed = info["images"] if isinstance(info["images"], list) else [info["images"]]
-            info["images"] = [_image(str(name)) for name in listed[:MOST_IMAGES]]
+            info["images"] = [_image(str(name), workspace) for name in listed[:MOST_IMAGES]]
         for key, text in (("stdout", output), ("stderr", errors)):
             if text:
                 info[f"captured_{key}" if key in info else key] = lasting(text)
@@ -113,7 +111,7 @@ class Command:
             cannot_start = finished.status in NOT_RUN or bool(CANNOT_START.search(errors))
             is_plain = finished.status == 0 or (cannot_start and not names_candidate)
             cause = f"{fault}: {said}" if said else fault
-            self._probation.note_failure(candidate, cause, is_plain=is_plain)
+            self._probation.note(candidate, cause, lambda: lasting(printed), is_plain=is_plain)
         own = {"reported_error": info.pop("error")} if "error" in info else {}
         return math.nan, {"error": f"The evaluation failed: {fault}.", **own, **info}
 
@@ -122,7 +120,7 @@ def command_digest(words: Sequence[str], file: TextFile) -> str:
     """Changes with a command, and with the content of the program and scripts that it names.
     Other files make no difference, since the command may write to them."""
     digest = hashlib.sha256(json.dumps(words).encode())
-    names = [part for word in words for part in (word, *re.split(r"[\s=;&|'\"]+", word))]
+    names = [part for word in words for part in (word, *BETWEEN_NAMES.split(word))]
     names += [
         f"{words[k].replace('.', '/')}.py" for k in range(1, len(words)) if words[k - 1] == "-m"
     ]
@@ -133,16 +131,6 @@ def command_digest(words: Sequence[str], file: TextFile) -> str:
                 if name == words[0] or name.lower().endswith(SCRIPTS) or content.read(2) == b"#!":
                     digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()[:12]
-
-
-def _withheld(passed: Collection[str]) -> set[str]:
-    """The variables that hold a key, under whatever name."""
-    for name in passed:
-        if name not in os.environ:  # It may be NAME=VALUE, or a key: never show it.
-            raise InputError("--pass-env takes the name of a variable that is set, not a value.")
-    hidden = secrets()
-    holders = {name for name, value in os.environ.items() if any(key in value for key in hidden)}
-    return (holders - {"PATH", "HOME", "PYTHONPATH"} | {KEY_VARIABLE}) - set(passed)
 
 
 def _parse(line: str) -> tuple[float | None, dict[str, Any]]:
@@ -164,13 +152,13 @@ def _complaint(errors: str) -> str:
     return (named or lines or [""])[-1]
 
 
-def _image(name: str) -> Image | str:
-    """Read at once: the file may be in the temporary folder, or be written again."""
-    path, kind = Path(name), mimetypes.guess_type(name)[0]
+def _image(name: str, workspace: Workspace) -> Image | str:
+    """Read at once: the workspace is about to be cleared."""
+    path, kind = workspace.locate(name.replace("\0", "")), mimetypes.guess_type(name)[0]
     try:
         if kind not in IMAGE_KINDS:
             fault = "it is not a PNG, JPEG, GIF or WebP file"
-        elif not path.is_file():
+        elif path is None:
             fault = "there is no such file"
         elif path.stat().st_size > LARGEST_IMAGE:
             fault = f"it has over {LARGEST_IMAGE:,} bytes"
@@ -178,4 +166,4 @@ def _image(name: str) -> Image | str:
             return Image(base64_data=base64.b64encode(path.read_bytes()).decode(), media_type=kind)
     except OSError as error:
         fault = str(error.strerror)
-    return f"[{path.name} is not shown: {fault}]"
+    return f"[{Path(name).name} is not shown: {fault}]"

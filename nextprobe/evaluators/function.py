@@ -51,7 +51,7 @@ def on_probation(evaluator: Callable[..., Any], probation: Probation) -> Callabl
         except EvaluatorFault:
             raise
         except (Exception, SystemExit) as error:
-            probation.note_failure(candidate, f"it raised {one_line(error)}", is_plain=False)
+            probation.note(candidate, f"it raised {one_line(error)}")
             raise
 
     async def awaited(candidate: str, pending: Awaitable[Any]) -> Any:

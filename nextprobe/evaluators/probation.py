@@ -2,9 +2,13 @@
 
 import re
 import threading
+import warnings
+from collections.abc import Callable
 
 from nextprobe.core.errors import EvaluatorFault
 from nextprobe.core.text import tidy
+from nextprobe.core.workspace.confinement import Confinement
+from nextprobe.core.workspace.hints import GENERAL, hint
 
 MOST_PLAIN_FAULTS = 8
 MOST_TEXTS_ALIKE = 4
@@ -24,31 +28,46 @@ class Probation:
     """An evaluator is on probation until its first score, even one of 0 or NaN.
 
     It is broken if its first evaluations all fail plainly, through no fault of the text, or if
-    several different texts all fail in the same words. Threads may share it.
+    several different texts all fail in the same words. A `seed` that lacks a grant fails plainly.
+    Threads may share it.
     """
 
-    def __init__(self, seed_evaluations: int) -> None:
+    def __init__(
+        self, seed_evaluations: int, seed: str | None = None, confinement: Confinement | None = None
+    ) -> None:
         self.is_over = False
         self.cause = ""
         self._most_plain = min(seed_evaluations, MOST_PLAIN_FAULTS)
         self._plain = 0
         self._causes: dict[str, set[str]] = {}
+        self._seed, self._confinement, self._hint = seed, confinement, ""
         self._lock = threading.Lock()
 
-    def note_failure(self, text: str, cause: str, *, is_plain: bool) -> None:
-        """An evaluation gave no score. Raises BrokenEvaluator."""
+    def note(
+        self, text: str, cause: str, printed: Callable[[], str] = str, *, is_plain: bool = False
+    ) -> None:
+        """An evaluation has ended. It has a `cause` if it gave no score. Raises BrokenEvaluator."""
         with self._lock:
+            lack = None
+            if self._confinement and text == self._seed and not (self.is_over and self._hint):
+                lack = hint(self._confinement, printed())
+            self._hint = lack or self._hint
+            self.is_over |= not cause
             if self.is_over:
+                if lack:
+                    warnings.warn(f"The seed's evaluation met an obstacle. {lack}", stacklevel=1)
                 return
             self.cause = cause
-            self._plain = self._plain + 1 if is_plain else 0
+            self._plain = self._plain + 1 if is_plain or lack else 0
             self._causes.setdefault(cause, set()).add(text)
             if self._plain >= self._most_plain or len(self._causes[cause]) >= MOST_TEXTS_ALIKE:
                 raise self.verdict()
 
     def verdict(self) -> BrokenEvaluator:
         """The error that ends the run."""
-        return BrokenEvaluator(
-            f"The evaluator has given no score: {tidy(self.cause).rstrip('.')}. Mend it, or have "
-            "it give a score such as 0 or nan where a candidate fails, and run again."
+        usual = (
+            "Mend it, or have it give a score such as 0 or nan where a candidate fails, and run "
         )
+        usual += f"again. {GENERAL}" if self._confinement else "again."
+        cause = tidy(self.cause).rstrip(".")
+        return BrokenEvaluator(f"The evaluator has given no score: {cause}. {self._hint or usual}")

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.text import choose, fold
 from nextprobe.core.types import Array
-from nextprobe.evaluators.running import Runner, last_line
+from nextprobe.core.workspace.pool import Workspaces
+from nextprobe.evaluators.running import Runner
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
@@ -20,9 +20,13 @@ class Program:
     """Each `{name}` in the command stands for a variable; with none, the values are appended."""
 
     def __init__(
-        self, command: Sequence[str], names: Sequence[str], folder: Path, timeout: float | None
+        self,
+        command: Sequence[str],
+        names: Sequence[str],
+        workspaces: Workspaces,
+        timeout: float | None,
     ) -> None:
-        self._runner = Runner(command[0], folder, timeout)
+        self._runner, self._workspaces = Runner(command[0], workspaces, timeout), workspaces
         found = {name for word in command for name in PLACEHOLDER.findall(word)}
         self._spelled = {
             n: choose("variable", n, names) for n in found if fold(n) in map(fold, names)
@@ -37,12 +41,13 @@ class Program:
         self._command, self._names = command, names
 
     def __call__(self, x: Array) -> float:
-        with self._runner.run(self.arguments(x)) as (status, ending, output, errors):
-            if status is None:
-                raise TimeoutError(ending)
-            line = last_line(output)
-            if status:
-                raise ProgramFailed(f"{ending}: {last_line(errors) or line or 'no output'}")
+        with self._workspaces.borrow() as workspace:
+            status, ending, output, errors = self._runner.run(self.arguments(x), workspace)
+        if status is None:
+            raise TimeoutError(ending)
+        line = output.last_line()
+        if status:
+            raise ProgramFailed(f"{ending}: {errors.last_line() or line or 'no output'}")
         try:
             return float(re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", line))  # Fortran writes 1D+03.
         except ValueError:

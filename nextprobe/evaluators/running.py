@@ -3,18 +3,22 @@
 import os
 import shlex
 import shutil
-import subprocess
-import tempfile
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from nextprobe.core import termination
 from nextprobe.core.errors import InputError
-from nextprobe.core.process import Child
+from nextprobe.core.files import join_ends
+from nextprobe.core.process import Child, ending
+from nextprobe.core.workspace.pool import Workspaces
+from nextprobe.core.workspace.workspace import Workspace
 
 OPERATORS = ("|", "&&", "||", ";", ">", "<", "2>&1")
-TAIL_BYTES = 4096
+HEAD_BYTES, TAIL_BYTES, LINE_BYTES = 32_000, 1_000_000, 4096
+CHECK_SECONDS = 0.2
 
 
 def split_command(command: str) -> list[str]:
@@ -28,57 +32,78 @@ def split_command(command: str) -> list[str]:
     return words
 
 
+class Output(threading.Thread):
+    """Reads a stream to its end, and keeps only its head and its tail."""
+
+    def __init__(self, stream: IO[bytes] | None) -> None:
+        super().__init__(daemon=True)
+        assert stream
+        self._stream, self._head, self._tail, self._size = stream, b"", bytearray(), 0
+        self.start()
+
+    def run(self) -> None:
+        with self._stream:
+            while piece := self._stream.read(1 << 16):
+                self._size += len(piece)
+                self._head += piece[: HEAD_BYTES - len(self._head)]
+                self._tail += piece
+                del self._tail[:-TAIL_BYTES]
+
+    def text(self) -> str:
+        """Without its middle, if it is long."""
+        if (cut := self._size - 2 * HEAD_BYTES) <= 0:
+            return self._tail.decode(errors="replace")
+        return join_ends(self._head, bytes(self._tail[-HEAD_BYTES:]), cut)
+
+    def last_line(self, most: int = LINE_BYTES) -> str:
+        """The last line that is not blank, from the last `most` bytes."""
+        lines = self._tail[-most:].strip().splitlines()
+        return lines[-1].decode(errors="replace").strip() if lines else ""
+
+
 class Finished(NamedTuple):
     """`status` is None after a timeout. `ending` is a clause that says how the command ended."""
 
     status: int | None
     ending: str
-    output: IO[bytes]
-    errors: IO[bytes]
+    output: Output
+    errors: Output
 
 
 class Runner:
-    """Runs `program` in `folder`, without the variables that are `withheld`. Threads may share
-    it."""
+    """Runs commands that begin with `program`. Threads may share it."""
 
-    def __init__(
-        self, program: str, folder: Path, timeout: float | None, withheld: Collection[str] = ()
-    ) -> None:
+    def __init__(self, program: str, workspaces: Workspaces, timeout: float | None) -> None:
+        folder = workspaces.site.folder
         if not shutil.which(str(folder / program) if os.sep in program else program):
             raise InputError(f"Cannot run {program!r}: {_obstacle(program, folder)}")
-        self._folder, self._timeout, self._withheld = folder, timeout, withheld
-        self._running: set[Child] = set()
+        self._timeout, self._running = timeout, set[Child]()
 
-    @contextmanager
-    def run(self, command: Sequence[str]) -> Iterator[Finished]:
-        """Wait for the command. What it printed can be read inside the block."""
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            words = "nextprobe.core.process:become", str(self._folder), *command
-            child = Child(
-                *words, environment={}, withheld=self._withheld, output=output, errors=errors
-            )
-            self._running.add(child)
-            try:
-                status: int | None = child.process.wait(self._timeout)
-                ending = f"it ended with {child.ending()}"
-            except subprocess.TimeoutExpired:
-                status, ending = None, f"it ran past the timeout of {self._timeout:g} s"
-            finally:
-                child.kill()
-                self._running.discard(child)
-            yield Finished(status, ending, output, errors)
+    def run(self, command: Sequence[str], workspace: Workspace) -> Finished:
+        """Wait for the command."""
+        self._running.add(child := workspace.start(command))
+        output, errors = Output(child.process.stdout), Output(child.process.stderr)
+        deadline = time.monotonic() + (self._timeout or float("inf"))
+        try:
+            # The supervisor holds the stream until it ends, so this wakes at once then.
+            while (status := child.process.poll()) is None and time.monotonic() < deadline:
+                output.join(min(deadline - time.monotonic(), CHECK_SECONDS))
+                time.sleep(0.0005)
+        finally:
+            child.kill()
+            self._running.discard(child)
+        for stream in (output, errors):
+            stream.join(1)
+        termination.excuse(status)
+        workspace.check()
+        if status is None:
+            return Finished(None, f"it ran past the timeout of {self._timeout:g} s", output, errors)
+        return Finished(status, f"it ended with {ending(status)}", output, errors)
 
     def close(self) -> None:
         """End the copies that still run."""
         for child in list(self._running):
             child.kill()
-
-
-def last_line(file: IO[bytes], most: int = TAIL_BYTES) -> str:
-    """The last line that is not blank, from the last `most` bytes."""
-    file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
-    lines = file.read(most).strip().splitlines()
-    return lines[-1].decode(errors="replace").strip() if lines else ""
 
 
 def _obstacle(program: str, folder: Path) -> str:

@@ -20,9 +20,9 @@ print("imported")
 
 def length(text):
     print("evaluating")
-    with open("calls", "a") as calls:
+    with open("notes/calls", "a") as calls:
         print(os.getpid(), file=calls)
-    while "hold" in text and not os.path.exists("released"):
+    while "hold" in text and not os.path.exists("notes/released"):
         time.sleep(0.01)
     return len(text), {"plot": Image(base64_data="cGljdHVyZQ==", media_type="image/png")}
 
@@ -52,12 +52,14 @@ def text(result):
 
 
 def calls():
-    return Path("calls").read_text().split() if Path("calls").exists() else []
+    return Path("notes/calls").read_text().split()
 
 
 def test_a_client_improves_a_file_across_a_kill(module):
     words = "f.py", "--evaluator", f"{module}:length", "--budget", "5", "--objective", "Be long."
-    strays = []
+    words += "--allow-write", "notes"
+    Path("notes").mkdir()
+    prelude, strays = "import os; print(os.getpid(), file=open('pid', 'w')); ", []
 
     async def note(message):
         strays.append(message)
@@ -65,10 +67,10 @@ def test_a_client_improves_a_file_across_a_kill(module):
     async def kill(spent, budget, message):
         if len(calls()) == 3:
             strays.append((spent, budget))
-            os.kill(int(calls()[0]), signal.SIGKILL)
+            os.kill(int(Path("pid").read_text()), signal.SIGKILL)
 
     async def first():
-        async with connect(*words, message_handler=note) as client:
+        async with connect(*words, prelude=prelude, message_handler=note) as client:
             tools = (await client.list_tools()).tools
             assert [tool.name for tool in tools] == ["task", "propose", "status", "finish"]
             assert "Nothing has been scored" in text(await client.call_tool("status"))
@@ -104,7 +106,7 @@ def test_a_client_improves_a_file_across_a_kill(module):
     assert (3, 5) in strays
     assert not [message for message in strays if isinstance(message, Exception)]
     # The proposal that was cut short is evaluated again, and this time it returns.
-    Path("released").touch()
+    Path("notes/released").touch()
     asyncio.run(second())
     assert len(calls()) == 5
     assert Path("f.best.py").read_bytes() == b"def f():\r\n    return 12345\r\n"

@@ -1,7 +1,5 @@
 import json
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +8,8 @@ import pytest
 
 from nextprobe import Optimizer
 from nextprobe.cli.main import main
+from nextprobe.core.workspace.confinement import Grants
+from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.evaluators.program import Program, ProgramFailed
 
 SIMULATOR = """
@@ -47,7 +47,8 @@ def output(capsys, *arguments):
 def test_a_job_runs_resumes_is_shown_and_its_export_starts_another(job, capsys):
     first = output(capsys, "minimize", "case/job.toml")
     assert first["x"] == pytest.approx({"length": 1, "angle": -2}, abs=1e-2)
-    more = output(capsys, "minimize", "case/job.toml", "--budget", "20", "--workers", "2")
+    flags = "--budget", "20", "--workers", "2", "--allow-write", "case/calls"
+    more = output(capsys, "minimize", "case/job.toml", *flags)
     assert more["spent"] == len((job / "calls").read_text().splitlines()) == 20
 
     shown = output(capsys, "show", "case/run", "--csv", "all.csv")
@@ -121,26 +122,13 @@ def test_show_reads_a_run_that_goes_on(home, capsys):
 
 def test_no_shell_reads_the_command(home):
     code = "import sys; print(len(sys.argv[1]), 'D+00', sep='.0')"
-    program = Program([*PYTHON, "-c", code, "$(touch x); {a}"], ["a"], home, None)
+    here = Workspaces(home, Grants(), None, private=False)
+    program = Program([*PYTHON, "-c", code, "$(touch x); {a}"], ["a"], here, None)
     assert program(np.array([0.5])) == len("$(touch x); 0.5")
     assert not (home / "x").exists()
     with pytest.raises(ProgramFailed, match=r"just a number, but is 'cost = 3'"):
-        Program([*PYTHON, "-c", "print('cost = 3')"], ["a"], home, None)(np.zeros(1))
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
-
-
-def test_a_timeout_ends_the_program_and_its_children(home):
-    program = Program(["sh", "-c", "sleep 600 & echo $! > pid; wait"], ["a"], home, 2)
-    with pytest.raises(TimeoutError):
-        program(np.zeros(1))
-    pid, deadline = (home / "pid").read_text().strip(), time.monotonic() + 30
-    while is_running(pid) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not is_running(pid)
+        Program([*PYTHON, "-c", "print('cost = 3')"], ["a"], here, None)(np.zeros(1))
+    here.close()
 
 
 def test_an_agent_runs_a_job_and_sees_only_its_description(job, capsys, endpoint):

@@ -1,5 +1,5 @@
 """A program written against a release keeps working. surface.txt has a line for each public name,
-attribute, parameter and flag. Lines are added to it, and never changed or removed."""
+attribute, parameter and flag. A line changes only with an upgrade step in CHANGELOG.md."""
 
 import dataclasses
 import inspect

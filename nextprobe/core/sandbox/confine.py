@@ -18,6 +18,8 @@ PORTS_VERSION, SCOPES_VERSION = 4, 6
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR, TRUNCATE = 1, 2, 4, 8, 1 << 14
 ALL_ACCESS, ON_FILES = (1 << 15) - 1, EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE
+# To make and use files by their names, as POSIX semaphores do, without seeing those of others.
+BLIND_ACCESS = READ_FILE | WRITE_FILE | TRUNCATE | 1 << 5 | 1 << 8
 BIND_AND_CONNECT, CONNECT, SOCKETS_AND_SIGNALS = 3, 2, 3
 NO_NEW_PRIVILEGES, SET_SECCOMP = 38, 22
 
@@ -71,32 +73,49 @@ def prepare(
     readable: Sequence[str],
     listable: Sequence[str],
     writable: Sequence[str],
-    ports: Sequence[int] | None,
+    ports: Sequence[int],
     has_gpu: bool = False,
-    builds: bool = False,
 ) -> Callable[[], None]:
-    """What confines the process that calls it. The rules are built once for many children.
-    `ports` is None for the whole network. A process that `builds` can make files executable."""
+    """What confines the process that calls it. The rules are built once for many children."""
+    return enforcer(ruleset(readable, listable, writable, ports), ports, has_gpu)
+
+
+def ruleset(
+    readable: Sequence[str],
+    listable: Sequence[str],
+    writable: Sequence[str],
+    ports: Sequence[int] | None,
+) -> int:
+    """A handle on Landlock's rules. `ports` is None for the whole network."""
     version = landlock_version()
     handled = ALL_ACCESS, BIND_AND_CONNECT * (version >= PORTS_VERSION and ports is not None)
     attributes = struct.pack("QQQ", *handled, SOCKETS_AND_SIGNALS * (version >= SCOPES_VERSION))
     rules = checked(libc.syscall(CREATE_RULESET, attributes, ctypes.c_size_t(len(attributes)), 0))
-    grants = (
-        (readable, EXECUTE | READ_FILE | READ_DIR),
-        (listable, READ_DIR),
-        (writable, ALL_ACCESS),
-    )
-    for paths, access in grants:
-        for path in paths:
-            with suppress(FileNotFoundError, PermissionError):
-                handle = os.open(path, os.O_PATH)
-                allowed = access if os.path.isdir(path) else access & ON_FILES  # noqa: PTH112
-                checked(libc.syscall(ADD_RULE, rules, 1, struct.pack("=Qi", allowed, handle), 0))
-                os.close(handle)
+    allow(rules, readable, EXECUTE | READ_FILE | READ_DIR)
+    allow(rules, listable, READ_DIR)
+    allow(rules, writable, ALL_ACCESS)
     for port in (ports or ()) if version >= PORTS_VERSION else ():
         checked(libc.syscall(ADD_RULE, rules, 2, struct.pack("QQ", CONNECT, port), 0))
+    return rules
+
+
+def allow(rules: int, paths: Sequence[str], access: int) -> None:
+    """Add a rule for each path that exists."""
+    for path in paths:
+        with suppress(FileNotFoundError, PermissionError):
+            handle = os.open(path, os.O_PATH)
+            allowed = access if os.path.isdir(path) else access & ON_FILES  # noqa: PTH112
+            checked(libc.syscall(ADD_RULE, rules, 1, struct.pack("=Qi", allowed, handle), 0))
+            os.close(handle)
+
+
+def enforcer(
+    rules: int, ports: Sequence[int] | None, has_gpu: bool, builds: bool = False
+) -> Callable[[], None]:
+    """What puts the process that calls it under the rules. One that `builds` can make files
+    executable, and lead process groups."""
     has_ports = None if ports is None else bool(ports)
-    filter_calls = prepare_filter(has_ports, version >= SCOPES_VERSION, has_gpu, builds)
+    filter_calls = prepare_filter(has_ports, landlock_version() >= SCOPES_VERSION, has_gpu, builds)
 
     def confine() -> None:
         if has_gpu or builds:
@@ -149,8 +168,8 @@ def _filter(
     for name, mode in MODES.items() if builds else ():
         is_usual = (LOAD, 0, 0, mode), (AND, 0, 0, 0o7777), (IF_EQUAL, 0, 1, EXECUTABLE)
         steps += on(FEIGNED[name], *is_usual, allow, feign)
-    for feigned in FEIGNED.values():
-        steps += on(feigned, feign)
+    for name, feigned in FEIGNED.items():
+        steps += [] if builds and name in ("setsid", "setpgid") else on(feigned, feign)
     steps += on(PRLIMIT, (LOAD, 0, 0, FIRST_ARGUMENT), (IF_EQUAL, 0, 1, 0), allow, deny)
     # One of a pair of datagram sockets could still send to any socket in the file system.
     kind = (LOAD, 0, 0, SECOND_ARGUMENT), (AND, 0, 0, 0xF)

@@ -4,7 +4,6 @@ A thread cannot stop a call that is stuck in C, and in a process pool one death 
 """
 
 import functools
-import io
 import os
 import subprocess
 import threading
@@ -15,8 +14,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from nextprobe.core import termination
-from nextprobe.core.process import Child
-from nextprobe.core.secrets import Secrets
+from nextprobe.core.process import Child, relay
 from nextprobe.tasks.setup.manifest import Trial
 from nextprobe.tasks.storage.spool import CRASHED, TIMEOUT, Spool
 
@@ -25,7 +23,7 @@ ONE_THREAD = dict.fromkeys(
 )
 START_SECONDS = 300
 CHECK_SECONDS = 0.25
-LOG, LONGEST_LINE = "workers.log", 1 << 20
+LOG = "workers.log"
 
 
 class PoolClosedError(RuntimeError):
@@ -51,8 +49,12 @@ class Worker:
                 output=subprocess.PIPE,
             )
         self._ready = False
-        self._scribe = threading.Thread(target=self._copy_output, args=[log], daemon=True)
-        self._scribe.start()
+
+        def append(line: str) -> None:
+            with log.open("a", encoding="utf-8") as file:
+                file.write(line)
+
+        self._scribe = relay(self.child.process.stdout, append)
 
     def kill(self) -> None:
         """End it, with its last words in the log."""
@@ -71,14 +73,6 @@ class Worker:
         with suppress(ConnectionError):
             self._pipe.send((folder, trial, spool))
         return self._answers(seconds, is_wanted)
-
-    def _copy_output(self, log: Path) -> None:
-        secrets, printed = Secrets(), self.child.process.stdout
-        assert isinstance(printed, io.RawIOBase)
-        with io.BufferedReader(printed) as lines:
-            while line := lines.readline(LONGEST_LINE):
-                with suppress(OSError), log.open("a", encoding="utf-8") as file:
-                    file.write(secrets.redact(line.decode(errors="replace")))
 
     def _answers(self, seconds: float, is_wanted: Callable[[], bool]) -> bool:
         deadline = time.monotonic() + seconds

@@ -73,6 +73,7 @@ class Job(Table):
     budget: Count | None = None
     timeout: Positive | None = None
     workers: Count = 1
+    allow_write: tuple[Path, ...] = ()
     target: Number | None = None
     max_time: Positive | None = None
     noisy: bool | None = None
@@ -140,6 +141,8 @@ def read_job(words: list[str], variables: list[str], flags: dict[str, Any]) -> t
         )
     given = {key: value for key, value in flags.items() if value is not None}
     given |= {key: value.absolute() for key, value in given.items() if isinstance(value, Path)}
+    if "allow_write" in given:
+        given["allow_write"] = [path.expanduser().absolute() for path in given["allow_write"]]
     if variables:
         given["variables"] = dict(map(_parse_variable, variables))
         if len(given["variables"]) < len(variables):

@@ -14,6 +14,8 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
 from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
+from nextprobe.core.workspace.confinement import Grants
+from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.evaluators.function import Function, names_function
 from nextprobe.evaluators.program import Program, ProgramFailed
 from nextprobe.solvers.numeric.history import History
@@ -43,11 +45,16 @@ def open_job(
 ) -> Iterator[tuple[Run, Rounds, Path]]:
     """The job's run, new or resumed, what evaluates its points, and its folder."""
     names, space, stack = list(job.variables), _space(job), ExitStack()
+    workspaces = None
     objective: Callable[[Array], float]
     if names_function(job.command):
         objective = Function(job.command[0], folder, job.timeout)
     else:
-        objective = stack.enter_context(closing(Program(job.command, names, folder, job.timeout)))
+        grants = Grants(writable=[folder / path.expanduser() for path in job.allow_write])
+        workspaces = Workspaces(folder, grants, None, private=job.workers > 1)
+        stack.enter_context(closing(workspaces))
+        program = Program(job.command, names, workspaces, job.timeout)
+        objective = stack.enter_context(closing(program))
     earlier = None
     if job.history:
         earlier = read_earlier(folder / job.history.expanduser(), names, job.value_column)
@@ -55,6 +62,8 @@ def open_job(
     identity = {"names": names, "command": _digest(job.command)}
     usual = home() / "runs" / _digest([identity, space.describe(), str(folder)])
     run_dir = folder / job.run_dir.expanduser() if job.run_dir else usual
+    if workspaces:
+        workspaces.keep_in(run_dir)
     rounds = Rounds(objective, (), job.workers, "skip", None)
     run = Run(
         space,

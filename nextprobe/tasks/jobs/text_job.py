@@ -38,6 +38,7 @@ NOT_FOR_DOMAINS = {
     "background": "its own background",
     "timeout": "its own time limits",
     "pass_env": "no command to pass a variable to",
+    **dict.fromkeys(("allow_read", "allow_write", "allow_network", "allow_gpu"), "its own sandbox"),
 }
 
 
@@ -70,6 +71,10 @@ class TextJob(Table):
     noisy: bool = False
     seed: Annotated[int, Field(ge=0)] = 0
     pass_env: tuple[str, ...] = ()
+    allow_read: tuple[Place, ...] = ()
+    allow_write: tuple[Place, ...] = ()
+    allow_network: bool = False
+    allow_gpu: bool = False
     evaluator_id: str | None = None
     run_dir: Place | None = None
     out: Place | None = None

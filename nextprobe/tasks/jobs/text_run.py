@@ -11,7 +11,6 @@ from typing import Any
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.files import home
-from nextprobe.core.sandbox.isolation import NONE
 from nextprobe.evaluators.probation import BrokenEvaluator
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.config import EngineConfig, GEPAConfig, ReflectionConfig
@@ -74,6 +73,8 @@ class Sitting:
         where = [str(Path.cwd()), str(subject.file.path.resolve())]
         identity = [task.identity(), subject.evaluator_id, where, job.seed, job.backend, noisy]
         self.run_dir = (job.run_dir or home() / "runs" / digest(identity)[:12]).absolute()
+        if subject.workspaces:
+            subject.workspaces.keep_in(self.run_dir)
         examples = BUDGET_PER_EXAMPLE * len(task.val) + 2 * len(task.test) if job.dataset else 0
         self.engine = EngineConfig(
             run_dir=self.run_dir,
@@ -132,7 +133,7 @@ class Sitting:
             "best_file": path and str(path),
             "tasks": tasks,
             "domain": domain and domain.name,
-            "isolation": domain.isolation if domain else NONE,
+            "isolation": self.subject.isolation,
             "run_dir": str(self.run_dir),
         }
 

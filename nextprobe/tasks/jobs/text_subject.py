@@ -9,6 +9,8 @@ from typing import Any
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose
+from nextprobe.core.workspace.confinement import Confinement, Grants
+from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.evaluators import domains
 from nextprobe.evaluators.command import Command, command_digest
 from nextprobe.evaluators.datasets import read_examples
@@ -16,7 +18,9 @@ from nextprobe.evaluators.function import names_function, on_probation
 from nextprobe.evaluators.probation import Probation
 from nextprobe.evaluators.running import split_command
 from nextprobe.evaluators.text_file import TextFile
+from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.task import Task
+from nextprobe.tasks.jobs.confined_function import ConfinedFunction
 from nextprobe.tasks.jobs.text_job import TextJob
 
 
@@ -34,7 +38,16 @@ class Subject:
     evaluator_id: str
     probation: Probation
     ends_itself: bool  # Whether the evaluator keeps to the timeout without help.
+    workspaces: Workspaces | None = None
     domain: domains.Domain | None = None
+
+    @property
+    def isolation(self) -> str:
+        """What confines the candidates' code. It is empty for a domain that runs none."""
+        if self.domain:
+            return self.domain.isolation
+        assert self.workspaces
+        return self.workspaces.site.isolation
 
     @property
     def batch_evaluator(self) -> Callable[..., Any] | None:
@@ -54,25 +67,47 @@ def open_subject(job: TextJob, stack: ExitStack) -> Subject:
     told: dict[str, Any] = {name: path and read_examples(path) for name, path in splits.items()}
     told |= {"objective": job.objective, "background": job.background}
     task = Task(file.text, **told)
-    probation, words = Probation(len(set(task.val))), split_command(job.evaluator)
-    if is_function := names_function(words):
-        if job.pass_env:
-            raise InputError("A function sees the whole environment; drop --pass-env.")
-        evaluator = on_probation(plugins.resolve(words[0], [str(Path.cwd())]), probation)
-        identity = f"{words[0]}-{plugins.source_digest(words[0])}"
-    else:
+    words, has_examples = split_command(job.evaluator), bool(job.dataset)
+    workspaces = stack.enter_context(closing(_workspaces(job, words)))
+    confinement = workspaces.site.confinement
+    probation = Probation(len(set(task.val)), file.text, confinement)
+    evaluator: Callable[..., Any]
+    if not names_function(words):
         command = Command(
-            words,
-            file,
-            probation,
-            has_examples=bool(job.dataset),
-            timeout=job.timeout,
-            passed=job.pass_env,
+            words, file, workspaces, probation, has_examples=has_examples, timeout=job.timeout
         )
         evaluator, identity = stack.enter_context(closing(command)), command_digest(words, file)
-    arguments = {"seed_candidate": file.text, **told}
-    identity = job.evaluator_id or identity
-    return Subject(file, job.file, arguments, task, evaluator, identity, probation, not is_function)
+    elif confinement:
+        function = ConfinedFunction(
+            words[0], workspaces, probation, has_examples=has_examples, timeout=job.timeout
+        )
+        stack.callback(function.close)
+        evaluator, identity = function.evaluator, f"{words[0]}-{function.digest}"
+    else:
+        evaluator = on_probation(plugins.resolve(words[0], [str(Path.cwd())]), probation)
+        identity = f"{words[0]}-{plugins.source_digest(words[0])}"
+    arguments, identity = {"seed_candidate": file.text, **told}, job.evaluator_id or identity
+    ends_itself = bool(confinement) or not names_function(words)
+    return Subject(
+        file, job.file, arguments, task, evaluator, identity, probation, ends_itself, workspaces
+    )
+
+
+def _workspaces(job: TextJob, words: list[str]) -> Workspaces:
+    """Confined, unless no model writes the text."""
+    readable, writable = ([p.absolute() for p in ps] for ps in (job.allow_read, job.allow_write))
+    grants = Grants(readable, writable, job.pass_env, job.allow_network, job.allow_gpu)
+    folder, confinement = Path.cwd(), None
+    if job.file and folder == folder.parent:  # Where some MCP clients start their servers.
+        folder = job.file.resolve().parent
+    if job.backend != CONSTANTS:
+        learned = job.dataset and job.dataset.resolve()
+        held_out = [path for path in (job.valset, job.test_set) if path]
+        hidden = [path for path in held_out if path.resolve() != learned]
+        hidden += [job.run_dir] if job.run_dir else []
+        confinement = Confinement(folder, words, hidden, grants)
+    private = job.workers > 1 and not names_function(words)
+    return Workspaces(folder, grants, confinement, private=private)
 
 
 def _from_domain(job: TextJob, name: str) -> Subject:
@@ -93,5 +128,5 @@ def _from_domain(job: TextJob, name: str) -> Subject:
     identity = job.evaluator_id or vars(domain.evaluator)["evaluator_id"]
     named, probation = Path(name + domain.suffix), Probation(len(set(task.val)))
     return Subject(
-        file, named, arguments, task, domain.evaluator, identity, probation, True, domain
+        file, named, arguments, task, domain.evaluator, identity, probation, True, domain=domain
     )

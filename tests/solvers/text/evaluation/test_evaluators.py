@@ -6,6 +6,7 @@ import json
 import math
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -250,3 +251,18 @@ def test_words_in_variables_that_only_sound_like_keys_are_left_alone(monkeypatch
     monkeypatch.setenv("TOKENIZER_NAME", "bert-base-uncased")
     text = "created_at bert-base-uncased"
     assert optimize("created_at", len, writes(text), 2).best_candidate == text
+
+
+def test_an_evaluator_runs_serially_unless_asked(tmp_path):
+    scratch, threads = tmp_path / "scratch", set()
+
+    def evaluate(candidate, example):
+        threads.add(threading.current_thread())
+        scratch.write_text(str(example))
+        time.sleep(0.002)
+        return scratch.read_text() == str(example)
+
+    engine, reflection = nextprobe.EngineConfig(max_metric_calls=20), {"reflection_lm": str}
+    config = nextprobe.GEPAConfig(engine, nextprobe.ReflectionConfig(**reflection))
+    result = nextprobe.optimize_anything("0", evaluator=evaluate, dataset=range(20), config=config)
+    assert (result.best_score, threads) == (1, {threading.current_thread()})

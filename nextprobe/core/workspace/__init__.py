@@ -1,0 +1,1 @@
+"""Where a user's command runs: in its folder, in a private version of that, or confined."""

@@ -1,0 +1,93 @@
+"""What a command that runs a model's text may reach."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.files import home
+from nextprobe.core.sandbox.isolation import GPU_FACTS, View
+from nextprobe.core.workspace import toolchain
+from nextprobe.core.workspace.survey import PRIVATE, Survey, private_at_top
+
+BETWEEN_NAMES = re.compile(r"[\s=;&|'\"]+")
+
+
+@dataclass(frozen=True)
+class Grants:
+    """What the user allows beyond the default. What is written to a `writable` path lasts."""
+
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    variables: Sequence[str] = ()
+    has_network: bool = False
+    has_gpu: bool = False
+
+    def __post_init__(self) -> None:
+        for name in self.variables:
+            if name not in os.environ:  # It may be NAME=VALUE, or a key: never show it.
+                raise InputError(
+                    "--pass-env takes the name of a variable that is set, not a value."
+                )
+        for flag, paths in (("--allow-read", self.readable), ("--allow-write", self.writable)):
+            for path in (path for path in paths if not path.exists()):
+                raise InputError(
+                    f"{flag}: there is no {str(path)!r}. Create it, or name its folder."
+                )
+
+
+class Confinement:
+    """The toolchain and the project in `folder`, less what is private or `hidden`, and the grants.
+    The project includes its Git repository, the targets of its links, and what `words` name."""
+
+    def __init__(
+        self, folder: Path, words: Sequence[str], hidden: Iterable[Path], grants: Grants
+    ) -> None:
+        if folder == folder.parent:
+            raise InputError(
+                "All of / would count as the project. Run this in the project's folder."
+            )
+        self.folder, self.grants, self.survey = folder, grants, Survey(folder)
+        self.variables = toolchain.allowed_variables() | set(grants.variables)
+        self._hidden = {home(), *hidden, *self.survey.private}
+        names = {name for word in words for name in (word, *BETWEEN_NAMES.split(word)) if name}
+        named = self._open(Path(os.path.normpath(folder / name)) for name in names)
+        programs = [path for path in named if path.parent.name == "bin"]
+        tools = set(filter(_is_modest, toolchain.installed(programs, self.survey.environments)))
+        sources = {*named, *(path.parent for path in named if path.is_file())}
+        sources |= {path.resolve() for path in self._open(self.survey.links)}
+        sources = {path for path in sources if path.resolve() not in folder.parents}
+        sources |= {*[path for path in folder.parents if os.access(path / ".git", os.F_OK)][:1]}
+        sources = self._open(filter(_is_modest, {*sources, *toolchain.imported(tools)}))
+        known = View([folder, *tools], ())
+        for path in sources:
+            if path.is_dir() and not known.shows(path.resolve()):
+                self._hidden.update(Survey(path).private)
+        self._readable = [folder, *tools, *self._open(sources), *grants.readable, *grants.writable]
+        for path in self._readable:
+            self._hidden.update(private_at_top(path))
+        self._readable += map(Path, GPU_FACTS * grants.has_gpu)
+
+    def view(self) -> View:
+        """What may be read now."""
+        return View(self._readable, [*self._hidden, *private_at_top(self.folder)])
+
+    def _open(self, paths: Iterable[Path]) -> set[Path]:
+        """Those that exist. What is hidden stays so, even if it is named or linked to."""
+        hidden = {Path(os.path.realpath(path)) for path in self._hidden}
+        real = {path: path.resolve() for path in paths if os.access(path, os.F_OK)}
+        return {
+            path
+            for path, place in real.items()
+            if hidden.isdisjoint((place, *place.parents)) and not PRIVATE.fullmatch(place.name)
+        }
+
+
+def _is_modest(path: Path) -> bool:
+    """Whether it is short of all the user's files, and is no part of the running system."""
+    real, wide = Path(os.path.realpath(path)), (Path.home(), Path(tempfile.gettempdir()))
+    is_system = real.parts[1:2] in (("dev",), ("proc",)) or str(real) in ("/etc", "/run", "/var")
+    return not (is_system or any(place.resolve().is_relative_to(real) for place in wide))

@@ -1,0 +1,145 @@
+"""Linux's namespaces, entered without a privilege or a program. Mounts are in bubblewrap's words,
+which here also have `--overlay FOLDER UPPER WORK PLACE`."""
+
+import ctypes
+import fcntl
+import os
+import platform
+import signal
+import socket
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from nextprobe.core.process import exit_like
+from nextprobe.core.sandbox.confine import DENIED, MACHINES, NO_NEW_PRIVILEGES, checked, libc
+from nextprobe.core.sandbox.tree import DEATH_SIGNAL, DUMPABLE, control
+
+MOUNTS, IPC, USER, PID, NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
+READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC, BIND, RECURSIVE, SLAVE = (
+    1,
+    2,
+    4,
+    8,
+    0x1000,
+    0x4000,
+    1 << 19,
+)
+SET_ATTRIBUTES, HERE, AND_BELOW, DETACH, DROP_CAPABILITY = 442, -100, 0x8000, 2, 24
+SET_FLAGS, UP = 0x8914, 1
+DEVICES = ("null", "zero", "full", "random", "urandom")
+LINKS = {"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"}
+# The user root could change the machine through these, even with no capability.
+OF_THE_MACHINE = ("sys", "sysrq-trigger", "irq", "bus")
+Mounts = Sequence[Sequence[str]]
+
+
+def cover(mounts: Mounts) -> None:
+    """Lay mounts over the file system, for this process and its children. All else stays."""
+    if libc.unshare(MOUNTS):
+        _unshare_as_user(MOUNTS)
+    _mount_all(mounts, "")
+
+
+def enter(mounts: Mounts, root: str, has_network: bool) -> None:
+    """Return in a new process that sees only the mounts, below `root`, and its own processes."""
+    _unshare_as_user(PID | IPC | NETWORK * (not has_network))
+    # The first process is init. It ignores its own signals, so the command must not be that one.
+    control(DUMPABLE, 0)
+    if not (init := os.fork()):
+        control(DEATH_SIGNAL, signal.SIGKILL)
+        for number in (signal.SIGCHLD, signal.SIGINT):
+            signal.signal(number, signal.SIG_IGN)
+        while True:
+            signal.pause()
+    if child := os.fork():
+        status = os.waitpid(child, 0)[1]
+        os.kill(init, signal.SIGKILL)
+        exit_like(status)
+    control(DUMPABLE, 1)
+    os.setsid()
+    checked(libc.unshare(MOUNTS))
+    _mount_all(mounts, root)
+    os.chdir(root)
+    checked(libc.pivot_root(b".", b"."))
+    checked(libc.umount2(b".", DETACH))
+    if not has_network:
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
+    if platform.machine() in MACHINES:  # A new key ring, without the user's keys.
+        libc.syscall(DENIED["keyctl"][list(MACHINES).index(platform.machine())], 1, None)
+    for capability in range(64):
+        libc.prctl(DROP_CAPABILITY, capability, 0, 0, 0)
+    checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
+    checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))
+
+
+def _unshare_as_user(kinds: int) -> None:
+    user, group = os.geteuid(), os.getegid()
+    checked(libc.unshare(USER | kinds))
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items():
+        Path("/proc/self", name).write_bytes(text.encode())
+
+
+def _mount_all(mounts: Mounts, root: str) -> None:
+    _mount("", "/", flags=RECURSIVE | SLAVE)
+    # A handle still leads to a source after a mount has covered its path.
+    handles = [
+        [] if m[0] == "--symlink" else [os.open(p, os.O_PATH) for p in m[1:-1]] for m in mounts
+    ]
+    for (kind, *names, place), held in zip(mounts, handles, strict=True):
+        sources, target = [f"/proc/self/fd/{handle}" for handle in held], Path(root + place)
+        if kind == "--remount-ro":
+            _restrict(target, READ_ONLY, 0)
+        elif kind == "--symlink":
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                target.symlink_to(names[0])
+        elif kind.endswith("bind"):
+            _bind(sources[0], target, (READ_ONLY | NO_DEVICES) * (kind == "--ro-bind"))
+        else:
+            target.mkdir(parents=True, exist_ok=True)
+            _mount_folder(kind, sources, target)
+
+
+def _mount_folder(kind: str, sources: list[str], target: Path) -> None:
+    if kind == "--overlay":
+        options = "lowerdir={},upperdir={},workdir={},userxattr,volatile".format(*sources)
+        _mount("overlay", target, options=options)
+    elif kind == "--tmpfs":
+        _mount("tmpfs", target, NO_SUID | NO_DEVICES)
+    elif kind == "--proc":
+        _mount("proc", target, NO_SUID | NO_DEVICES | NO_EXEC)
+        for path in filter(Path.exists, map(target.joinpath, OF_THE_MACHINE)):
+            _bind(str(path), path, READ_ONLY)
+    else:
+        (target / "shm").mkdir()
+        for name in DEVICES:
+            _bind(f"/dev/{name}", target / name, READ_ONLY)
+        for name, number in LINKS.items():
+            (target / name).symlink_to(f"/proc/self/fd{number}")
+
+
+def _bind(source: str, target: Path, limits: int) -> None:
+    if Path(source).is_dir():
+        target.mkdir(parents=True, exist_ok=True)
+    elif not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.touch()
+    _mount(source, target, BIND | RECURSIVE)
+    if limits:
+        _restrict(target, limits | NO_SUID, AND_BELOW)
+
+
+def _mount(source: str, target: str | Path, flags: int = 0, options: str = "") -> None:
+    """Unless it is bound, the source is also the kind of file system."""
+    name = os.fsencode(source)
+    checked(libc.mount(name, os.fsencode(target), name, ctypes.c_ulong(flags), options.encode()))
+
+
+def _restrict(target: Path, limits: int, reach: int) -> None:
+    change = struct.pack("QQQQ", limits, 0, 0, 0)
+    size = ctypes.c_size_t(len(change))
+    checked(libc.syscall(SET_ATTRIBUTES, HERE, os.fsencode(target), reach, change, size))

@@ -1,0 +1,125 @@
+"""A run's workspaces, of the best kind that works on this machine."""
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.sandbox.isolation import NONE, VARIABLE, choose_isolation
+from nextprobe.core.workspace.confinement import Confinement, Grants
+from nextprobe.core.workspace.copy import LARGEST, is_small
+from nextprobe.core.workspace.survey import Survey
+from nextprobe.core.workspace.workspace import (
+    COPY,
+    NAMESPACES,
+    OVERLAY,
+    SHARED,
+    CannotLaunch,
+    Site,
+    Workspace,
+)
+
+FILES = "files"
+
+
+class Workspaces:
+    """Each evaluation under way has its own. Without a `confinement`, they differ only in what is
+    written to `folder`, and only if they are `private`. Threads may share it."""
+
+    def __init__(
+        self, folder: Path, grants: Grants, confinement: Confinement | None, *, private: bool
+    ) -> None:
+        folder = folder.resolve()
+        private = private or confinement is not None
+        private &= not any(folder.is_relative_to(path.resolve()) for path in grants.writable)
+        if private and folder == folder.parent:
+            raise InputError("Workers cannot each have all of /. Run this in the job's own folder.")
+        survey = confinement.survey if confinement else Survey(folder) if private else None
+        self._lock, self._all, self._idle = threading.Lock(), list[Workspace](), list[Workspace]()
+        self.site = site = Site(folder, grants, confinement, survey, keep=None)
+        if confinement and not os.environ.get(VARIABLE) and _works(site, NAMESPACES, SHARED):
+            self.site = replace(site, isolation=NAMESPACES)
+        elif confinement:
+            self.site = replace(site, isolation=choose_isolation(None))
+        if private:
+            self.site = replace(self.site, privacy=self._privacy())
+
+    def keep_in(self, run_dir: Path) -> None:
+        """Keep what unconfined commands write in private folders. Say so before the first one."""
+        if not self.site.confinement:
+            self.site = replace(self.site, keep=run_dir.resolve() / FILES)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Workspace]:
+        """One that is as new."""
+        with self._lock:
+            workspace = self._idle.pop() if self._idle else None
+        workspace = workspace or self.new()
+        try:
+            yield workspace
+        finally:
+            with self._lock:
+                is_open = workspace in self._all
+            if is_open:
+                workspace.clear()
+                self._idle.append(workspace)
+
+    def new(self) -> Workspace:
+        """One for the caller alone."""
+        self._all.append(workspace := Workspace(self.site))
+        return workspace
+
+    def close(self) -> None:
+        """Remove them all."""
+        with self._lock:
+            closing, self._all = self._all, []
+        for workspace in closing:
+            workspace.close()
+
+    def _privacy(self) -> str:
+        site = self.site
+        assert site.survey
+        has_overlay = site.isolation in (NAMESPACES, NONE) and not _holds_mounts(site.folder)
+        has_overlay = has_overlay and _works(site, site.isolation, OVERLAY)
+        # In a user's namespace, an overlay refuses to write to what belongs to others.
+        wants_copy = site.survey.is_foreign or not has_overlay
+        if wants_copy and is_small(site.folder, [*site.left_out, *site.linked]):
+            return COPY
+        if has_overlay:
+            return OVERLAY
+        raise InputError(
+            f"This system has no overlay for {site.folder}, and the folder is too large to copy: "
+            f"over {LARGEST / 1e9:g} GB. Name its large parts with --allow-write, or with "
+            "--allow-read for an evaluator, which share them; or run this in a smaller folder."
+        )
+
+
+def _works(site: Site, isolation: str, privacy: str) -> bool:
+    if sys.platform != "linux":
+        return False
+    workspace = Workspace(replace(site, isolation=isolation, privacy=privacy))
+    try:
+        with (child := workspace.start(["true"])).process:
+            child.process.wait()
+        with suppress(CannotLaunch):
+            workspace.check()
+            return child.process.returncode >= 0
+        return False
+    finally:
+        workspace.close()
+
+
+def _holds_mounts(folder: Path) -> bool:
+    """An overlay would not show them."""
+    with suppress(OSError):
+        places = (
+            line.split()[4] for line in Path("/proc/self/mountinfo").read_bytes().splitlines()
+        )
+        plain = (re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), place) for place in places)
+        return any(place.startswith(os.fsencode(f"{folder}/")) for place in plain)
+    return False
