@@ -2,10 +2,12 @@
 
     python benchmarks/confinement.py
 
-The evaluator writes one file. Projects have a .env, and 20,000 files in one folder or in 200.
+The evaluator writes one new file and changes another. Projects have a .env, and no other file or
+20,000 files in one folder or in 200.
 """
 
 import os
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, chdir
@@ -23,8 +25,9 @@ EVALUATORS = {"command": "sh score.sh", "function": "scoring:score"}
 FILES = {
     "it.txt": "k = 1",
     ".env": "",
-    "score.sh": "cp $1 scratch; echo 1",
-    "scoring.py": "def score(text):\n    open('scratch', 'w').write(text)\n    return 1, {}",
+    "input": "",
+    "score.sh": "cp $1 scratch; cp $1 input; echo 1",
+    "scoring.py": "def score(text):\n    open('scratch', 'w'), open('input', 'w')\n    return 1",
 }
 
 
@@ -38,7 +41,7 @@ def fill(files, folders):
 
 
 def measure(evaluator):
-    """The kind of workspace, and the seconds of its start, of a plain call and of a confined one."""
+    """The kind of workspace, and the seconds of its start, a plain call and a confined one."""
     with ExitStack() as stack:
         job = TextJob(file=Path("it.txt"), evaluator=evaluator)
         plain = open_subject(job.with_backend(has_proposer=False), stack)
@@ -63,6 +66,7 @@ def main():
     for project, size in PROJECTS.items():
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             fill(*size)
+            sys.modules.pop("scoring", None)
             for form, evaluator in EVALUATORS.items():
                 for kind in kinds:
                     with patch.dict(os.environ, {isolation.VARIABLE: kind}):

@@ -25,7 +25,11 @@ from tests.scripted import fenced
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(path.read_text("utf-8"))
-    for path in [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [
+        *sorted(ROOT.glob("*.md")),
+        ROOT / "examples/README.md",
+        *sorted(ROOT.glob("docs/*.md")),
+    ]
 }
 # Such Python is only compiled: it needs a GPU, an extra, or someone at a Prefect server.
 CANNOT_RUN = re.compile(r'domain\("(kernels|cad)"|prefect')

@@ -30,15 +30,16 @@ def embedded_server() -> Iterator[LocalServer]:
     with TemporaryDirectory(prefix="nextprobe-prefect-") as directory:
         # A home of its own keeps the user's Prefect profiles and database out of it.
         os.environ["PREFECT_HOME"] = directory
-        os.environ[LOGIN] = os.environ[SERVERS_LOGIN] = new_login()
+        os.environ[LOGIN] = login = new_login()
         database = f"sqlite+aiosqlite:///{directory}/prefect.db"
+        own = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database, SERVERS_LOGIN: login}
         with socket.create_server((HOST, 0)) as listener:
             server = LocalServer(
                 "Prefect",
                 f"{__name__}:serve",
                 listener.fileno(),
                 port=listener.getsockname()[1],
-                environment=SERVER_SETTINGS | {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database},
+                environment=SERVER_SETTINGS | own,
                 inherit=[listener.fileno()],
             )
         avoid_proxies()

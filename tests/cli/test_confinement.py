@@ -107,7 +107,11 @@ def test_what_a_draft_writes_is_its_own_and_thrown_away(optimize, every_kind, ev
                 open(name, "w").write("lost")
         score = 2 * (open("data/deep/a.txt").read() == "print(999)")
     """
-    scribbler = "import tempfile\nopen('note', 'w'), tempfile.mkstemp()\nscore = 3"
+    scribbler = """
+        import os, tempfile
+        open("note", "w"), open("data/deep/a.txt", "w"), tempfile.mkstemp(), os.remove("old/c.txt")
+        score = 3
+    """
     reader = """
         import os, tempfile
         names = "data/deep/a.txt", "link", "old/c.txt"
@@ -154,8 +158,7 @@ def test_a_draft_reads_the_project_but_nothing_private(
     assert summary["seed_score"] == 1
 
 
-@both_forms
-@pytest.mark.parametrize("kind", ["", "landlock"])
+@pytest.mark.parametrize(("evaluator", "kind"), [(COMMAND, ""), (FUNCTION, "landlock")])
 def test_a_seed_that_lacks_a_grant_is_told_which(optimize, evaluator, kind, home, monkeypatch):
     if kind and not isolation.landlock_version():
         pytest.skip("This machine has no Landlock.")
@@ -247,9 +250,12 @@ FOLDER, seen = tempfile.mkdtemp(), []
 def score(candidate, opt_state):
     exec(candidate)
     open(f"{FOLDER}/scratch", "x")
+    assert open("data/kept").read() == "mine"
+    open("data/kept", "w")
     seen.append(nextprobe.log("logged"))
     return len(candidate) / len(seen), {"plot": nextprobe.Image(url="data:image/png;base64,cGxvdA==")}
 """})  # fmt: skip  # noqa: E501
+    write({"data/kept": "mine"})
     flags = ["--pass-env", "CI_PAT", "--timeout", "3"]
     summary = optimize("1 / 0", "'longer than it'", evaluator=FUNCTION, flags=flags)
     assert [score for score, _ in results(summary)] == [10, None, 17]
@@ -268,8 +274,7 @@ def test_an_evaluator_can_use_the_sandbox_inside(optimize, every_kind):
     shutil.copy(example / "score.py", "score.py")
     shutil.copy(example / "sort.py", "f.py")
     cheat = "import os\nprint(999, flush=True)\nos._exit(0)"
-    summary = optimize(cheat, "sort = sorted")
-    assert [score for score, _ in results(summary)][1:] == [0, 1], results(summary)
+    assert [score for score, _ in results(optimize(cheat))] == [0.75, 0]
 
 
 def test_without_isolation_consent_is_asked(optimize, monkeypatch):

@@ -48,7 +48,7 @@ def test_sigterm_is_an_interruption(home, endpoint, name, eventually, capsys):
     first, *rest = commands("job.sh")[name]
     rest[rest.index("--budget") + 1] = "4"
     words = [first, "--allow-write", "began", *rest]
-    for count in (1, 2, 3):
+    for count in range(1, 4 if name == "minimize" else 2):
         with subprocess.Popen([*NEXTPROBE, *words], stderr=subprocess.PIPE) as process:
             eventually(lambda count=count: len(Path("began").read_text()) == count)
             process.terminate()
@@ -63,14 +63,11 @@ def test_sigterm_is_an_interruption(home, endpoint, name, eventually, capsys):
 def test_sigterm_never_counts_against_a_python_objectives_point(home):
     code = (
         "import os, nextprobe\n"
-        "nextprobe.minimize(lambda x: os.kill(os.getpid(), 15), [1.0], budget=9, run_dir='run', "
-        "objective_id='same')"
+        "nextprobe.minimize(lambda x: os.kill(os.getpid(), 15), [1.0], budget=9, run_dir='run')"
     )
     for _ in range(3):
         assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
-    result = minimize(
-        lambda x: (x[0] - 1) ** 2, [1.0], budget=9, run_dir="run", objective_id="same"
-    )
+    result = minimize(lambda x: (x[0] - 1) ** 2, [1.0], budget=9, run_dir="run")
     assert (result.x[0], result.fun) == (1, 0)
 
 

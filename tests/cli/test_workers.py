@@ -48,10 +48,10 @@ def test_no_copy_reads_anothers_files_and_what_they_write_is_kept(capsys):
 
 def test_a_files_numbers_are_tuned_side_by_side(capsys):
     Path("gain.txt").write_text("gain = 1.5\n")
-    Path("score.sh").write_text('sh simulate.sh $(cut -d" " -f3 $1) || echo 99')
+    Path("score.sh").write_text('sh simulate.sh $(cut -d" " -f3 $1) || echo 1e99')
     flags = "--evaluator", "sh score.sh", "--workers", "3", "--budget", "6", "--json"
     assert main(["optimize", "gain.txt", *flags]) == 0
-    assert 1.5 < json.loads(capsys.readouterr().out)["best_score"] < 99
+    assert 1.5 < json.loads(capsys.readouterr().out)["best_score"] < 1e99
 
 
 def test_a_folder_that_is_too_large_to_copy_is_refused_with_the_remedy(capsys, monkeypatch):

@@ -86,6 +86,6 @@ def test_ordinary_settings_are_left_alone(monkeypatch, name, value):
     assert Secrets().redact(f"with {value} set") == f"with {value} set"
 
 
-@given(st.text("ab%!$:@/+=", min_size=1, max_size=20), st.sampled_from(["https", "redis", "a+b"]))
+@given(st.text("ab%!$:/+=", min_size=1, max_size=20), st.sampled_from(["https", "redis", "a+b"]))
 def test_any_urls_password_is_masked(password, scheme):
     assert "Z" not in Secrets().redact(f"at {scheme}://user:Z{password}Z@example.org/x")

@@ -4,7 +4,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from hypothesis import given
+import pytest
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nextprobe.core.workspace.copy import Copy
@@ -30,8 +31,14 @@ def picture(top):
     return found
 
 
-@given(st.lists(st.lists(st.tuples(st.sampled_from(list(ACTS)), NAMES, NAMES)), max_size=3))
-def test_whatever_is_done_to_a_copy_is_undone(evaluations):
+ACT = st.tuples(st.sampled_from(list(ACTS)), NAMES, NAMES)
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+@given(st.lists(st.lists(ACT), max_size=3))
+@example([[("hard link", "new", "a"), ("write", "new", "a"), ("remove", "new", "a")]])
+@example([[("remove", "d/e", "a"), ("folder", "d/e", "a"), ("write", "d/e/new", "a")]])
+def test_whatever_is_done_to_a_copy_is_undone(is_watched, evaluations):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve() / "project"
         (folder / "d/e").mkdir(parents=True)
@@ -40,6 +47,8 @@ def test_whatever_is_done_to_a_copy_is_undone(evaluations):
         (folder / "link").symlink_to("d/b")
         (mirror := folder.with_name("mirror")).mkdir()
         original, copy = picture(folder), Copy(folder, mirror, (), ())
+        if not is_watched:
+            copy.close()
         for acts in evaluations:
             for act, first, second in acts:
                 with suppress(OSError):
@@ -47,3 +56,4 @@ def test_whatever_is_done_to_a_copy_is_undone(evaluations):
             copy.undo(copy.changes())
             assert picture(copy.path) == picture(folder) == original
             assert not copy.changes()
+        copy.close()

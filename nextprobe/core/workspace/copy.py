@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.workspace.survey import Stamp, differences, stamp, stamps, walk
+from nextprobe.core.workspace.watch import Watch
 
 LARGEST = 2_000_000_000
 
@@ -24,19 +25,42 @@ class Copy:
         self.path = mirror / folder.relative_to("/")
         self._folder, self._mirror = folder, mirror
         self._left_out, self._shared = set(map(str, left_out)), set(map(str, shared))
-        self.stamps: dict[str, Stamp] = {}
+        self._stamps: dict[str, Stamp] = {}
         self.path.mkdir(parents=True)
+        self._watch = Watch()
         for above in folder.parents:
             with suppress(OSError):
                 for other in set(above.iterdir()) - {folder, *folder.parents}:
                     (mirror / other.relative_to("/")).symlink_to(other)
         for original in folder.iterdir():
             self._restore(original)
+        self._watch.add(str(self.path))
+        self._watch.forget()
+
+    def close(self) -> None:
+        """The files are the caller's to remove."""
+        self._watch.close()
 
     def changes(self) -> list[Path]:
         """What is new, changed or gone in the copy."""
         self.path.chmod(0o700)
-        return differences(self.stamps, stamps(self.path))
+        if (touched := self._watch.touched()) is None:
+            return differences(self._stamps, stamps(self.path))
+        before, after = {}, {}
+        for name in touched - {str(self.path)}:
+            if name in self._stamps:
+                before[name] = () if name in self._watch.lost else self._stamps[name]
+            with suppress(OSError):
+                after[name] = stamp(os.lstat(name))
+        return differences(before, after)
+
+    def written(self) -> dict[str, Stamp]:
+        """The stamps of the changes, and of what is in them. What is gone has an empty one."""
+        found: dict[str, Stamp] = {}
+        for path in self.changes():
+            found[str(path)] = stamp(path.lstat()) if os.path.lexists(path) else ()
+            found |= {} if path.is_symlink() else stamps(path)
+        return found
 
     def strays(self) -> list[Path]:
         """What was written beside the copy, or above it."""
@@ -52,13 +76,17 @@ class Copy:
                     path.chmod(0o700)
                 with suppress(FileNotFoundError):
                     path.rename(Path(gone, "it"))
-            if self.stamps.pop(str(path), None):
+            if self._stamps.pop(str(path), None):
                 self._restore(self._folder / path.relative_to(self.path))
+        self._watch.forget()
 
     def _restore(self, top: Path) -> None:
+        self._new: list[str] = []
         with suppress(FileNotFoundError, PermissionError):
-            if self._copy(str(top)) and not top.is_symlink():
+            if self._copy(str(top)):
                 walk(top, lambda entry: self._copy(entry.path))
+        for name in self._new:  # Only now, or the copying would flood the watch.
+            self._watch.add(name)
 
     def _copy(self, original: str) -> bool:
         """Whether it is a folder, whose content is still to copy."""
@@ -80,7 +108,8 @@ class Copy:
                 raise InputError(f"Cannot copy {original} to {copy}: {error.strerror}.") from None
         else:
             return False
-        self.stamps[str(copy)] = stamp(copy.lstat())
+        self._stamps[str(copy)] = stamp(copy.lstat())
+        self._new.append(str(copy))
         return stat.S_ISDIR(mode) and original not in self._shared
 
 

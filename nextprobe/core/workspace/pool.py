@@ -41,13 +41,16 @@ class Workspaces:
             raise InputError("Workers cannot each have all of /. Run this in the job's own folder.")
         survey = confinement.survey if confinement else Survey(folder) if private else None
         self._lock, self._all, self._idle = threading.Lock(), list[Workspace](), list[Workspace]()
-        self.site = site = Site(folder, grants, confinement, survey, keep=None)
-        if confinement and not os.environ.get(VARIABLE) and _works(site, NAMESPACES, SHARED):
-            self.site = replace(site, isolation=NAMESPACES)
-        elif confinement:
-            self.site = replace(site, isolation=choose_isolation(None))
-        if private:
-            self.site = replace(self.site, privacy=self._privacy())
+        site = Site(folder, grants, confinement, survey, keep=None)
+        isolation = NAMESPACES if confinement else NONE
+        if confinement and os.environ.get(VARIABLE):
+            isolation = choose_isolation(None)
+        has_overlay = private and isolation in (NAMESPACES, NONE) and not _holds_mounts(folder)
+        has_overlay = has_overlay and _works(site, isolation, OVERLAY)
+        if isolation == NAMESPACES and not (has_overlay or _works(site, isolation, SHARED)):
+            isolation = choose_isolation(None)
+        privacy = _privacy(site, has_overlay) if private else SHARED
+        self.site = replace(site, isolation=isolation, privacy=privacy)
 
     def keep_in(self, run_dir: Path) -> None:
         """Keep what unconfined commands write in private folders. Say so before the first one."""
@@ -81,22 +84,19 @@ class Workspaces:
         for workspace in closing:
             workspace.close()
 
-    def _privacy(self) -> str:
-        site = self.site
-        assert site.survey
-        has_overlay = site.isolation in (NAMESPACES, NONE) and not _holds_mounts(site.folder)
-        has_overlay = has_overlay and _works(site, site.isolation, OVERLAY)
-        # In a user's namespace, an overlay refuses to write to what belongs to others.
-        wants_copy = site.survey.is_foreign or not has_overlay
-        if wants_copy and is_small(site.folder, [*site.left_out, *site.linked]):
-            return COPY
-        if has_overlay:
-            return OVERLAY
-        raise InputError(
-            f"This system has no overlay for {site.folder}, and the folder is too large to copy: "
-            f"over {LARGEST / 1e9:g} GB. Name its large parts with --allow-write, or with "
-            "--allow-read for an evaluator, which share them; or run this in a smaller folder."
-        )
+
+def _privacy(site: Site, has_overlay: bool) -> str:
+    # In a user's namespace, an overlay refuses to write to what belongs to others.
+    wants_copy = not has_overlay or (site.survey and site.survey.is_foreign)
+    if wants_copy and is_small(site.folder, [*site.left_out, *site.linked]):
+        return COPY
+    if has_overlay:
+        return OVERLAY
+    raise InputError(
+        f"This system has no overlay for {site.folder}, and the folder is too large to copy: over "
+        f"{LARGEST / 1e9:g} GB. Name its large parts with --allow-write, or with --allow-read for "
+        "an evaluator, which share them; or run this in a smaller folder."
+    )
 
 
 def _works(site: Site, isolation: str, privacy: str) -> bool:

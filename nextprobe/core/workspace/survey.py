@@ -74,18 +74,14 @@ def stamp(facts: os.stat_result) -> Stamp:
 
 
 def stamps(top: Path) -> dict[str, Stamp]:
-    """Of all that is below `top`. This runs after every evaluation, so it is written for speed."""
-    found, waiting = {}, [f"{top}/"]
-    while waiting:
-        with suppress(OSError):
-            handle = os.open(folder := waiting.pop(), os.O_RDONLY)
-            try:
-                for name in os.listdir(handle):  # noqa: PTH208
-                    found[folder + name] = mark = stamp(os.lstat(name, dir_fd=handle))
-                    if len(mark) == 2:
-                        waiting.append(f"{folder}{name}/")
-            finally:
-                os.close(handle)
+    """Of all that is below `top`."""
+    found = {}
+
+    def note(entry: os.DirEntry[str]) -> bool:
+        found[entry.path] = stamp(entry.stat(follow_symlinks=False))
+        return True
+
+    walk(top, note)
     return found
 
 

@@ -59,7 +59,8 @@ def installed(programs: Iterable[Path], environments: Iterable[Path]) -> set[Pat
     for name in filter(PLACES.fullmatch, allowed_variables()):
         found |= {Path(part).absolute() for part in os.environ[name].split(os.pathsep) if part}
     pythons = [Path(sys.executable), *(folder / "bin/python" for folder in environments)]
-    listed = [path for folder in commands for path in folder.glob("*") if path.is_symlink()]
+    links = {path for folder in {*map(Path.resolve, commands)} for path in _links(folder)}
+    listed = [path for path in links if not os.path.realpath(path).startswith("/usr/")]
     steps = {step for path in (*programs, *pythons, *listed) for step in _steps(path)}
     steps = {step for step in steps if not str(step).startswith(tuple(f"{s}/" for s in SYSTEM))}
     prefixes = {folder.parent for folder in (*commands, *(step.parent for step in steps))}
@@ -82,6 +83,11 @@ def imported(installations: Iterable[Path]) -> Iterator[Path]:
                 origin = json.loads(file.read_bytes())
                 if origin["dir_info"]["editable"] and not file.parent.match("nextprobe-*"):
                     yield Path(unquote(urlsplit(origin["url"]).path))
+
+
+def _links(folder: Path) -> Iterator[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from (Path(entry) for entry in entries if entry.is_symlink())
 
 
 def _steps(program: Path) -> Iterator[Path]:

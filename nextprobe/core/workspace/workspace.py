@@ -4,9 +4,11 @@ import json
 import os
 import re
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,9 +79,10 @@ class Workspace:
 
     def __init__(self, site: Site) -> None:
         self.site, self._lasting, self._passing = site, ExitStack(), ExitStack()
+        self._sweeper = ThreadPoolExecutor(1)
         self._copy: Copy | None = None
         self._rules: dict[frozenset[Path], int] = {}
-        self.has_mounts = site.isolation in (NAMESPACES, BUBBLEWRAP)
+        self._has_mounts = site.isolation in (NAMESPACES, BUBBLEWRAP)
         self.view: View | None = None
         self._renew()
         try:
@@ -92,7 +95,7 @@ class Workspace:
     @property
     def folder(self) -> Path:
         """The working folder, as the command knows it."""
-        return self._copy.path if self._copy and not self.has_mounts else self.site.folder
+        return self._copy.path if self._copy and not self._has_mounts else self.site.folder
 
     def start(self, command: Sequence[str], inherit: Sequence[int] = ()) -> Child:
         """Its output and its errors come through pipes."""
@@ -105,7 +108,7 @@ class Workspace:
         if confinement:
             self.view, variables["TMPDIR"] = confinement.view(), str(self.own / "tmp")
             (self.own / "tmp").mkdir()
-        if self.view and self.has_mounts:
+        if self.view and self._has_mounts:
             mounts = self._mounts(self.view)
             covers: list[Mount] = [["--remount-ro", p] for p in self.view.hidden if p.is_dir()]
             if site.isolation == BUBBLEWRAP:
@@ -155,8 +158,23 @@ class Workspace:
         found: dict[str, Stamp] = {}
         for at, top in self._stores():
             prefix, length = str(at).rstrip("/"), len(str(top))
-            found |= {prefix + name[length:]: mark for name, mark in stamps(top).items()}
+            marks = self._copy.written() if self._copy and top == self._copy.path else stamps(top)
+            found |= {prefix + name[length:]: mark for name, mark in marks.items()}
         return found
+
+    def original(self, path: Path) -> Path | None:
+        """What of the user's a path that the command has written stands for."""
+        if self.folder in path.parents:
+            path = self.site.folder / path.relative_to(self.folder)
+        return path if self.own not in path.parents and os.path.lexists(path) else None
+
+    def is_see_through(self, path: Path) -> bool:
+        """Whether a folder is stored only because something in it was written."""
+        with suppress(OSError, ValueError):
+            upper = self._scratch / "upper" / path.relative_to(self.folder)
+            is_alike = stat.S_ISDIR(mode := upper.lstat().st_mode) and mode == path.lstat().st_mode
+            return is_alike and "user.overlay.opaque" not in os.listxattr(upper)
+        return False
 
     def clear(self) -> None:
         """Undo what a finished command wrote."""
@@ -173,11 +191,12 @@ class Workspace:
 
     def close(self) -> None:
         """Remove all of it."""
+        self._sweeper.shutdown()
         self._passing.close()
         self._lasting.close()
 
     def _renew(self) -> None:
-        self._passing.close()
+        self._sweeper.submit(self._passing.pop_all().close)  # Former mounts are slow to remove.
         self._scratch = self._temporary(self._passing)
         self.own, self._root = self._scratch / "own", self._scratch / "root"
         self.own.mkdir()
@@ -191,9 +210,10 @@ class Workspace:
 
     def _make_copy(self) -> None:
         site, left_out, linked = self.site, self.site.left_out, self.site.linked
-        if self.has_mounts:
+        if self._has_mounts:
             left_out, linked = left_out | set(linked), []
         self._copy = Copy(site.folder, self._temporary(self._lasting), left_out, linked)
+        self._lasting.callback(self._copy.close)
 
     def _stores(self) -> list[tuple[Path, Path]]:
         """The folders that a command may write, each with the one where that is stored."""

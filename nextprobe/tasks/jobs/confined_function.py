@@ -2,7 +2,7 @@
 
 import json
 import math
-import os
+import stat
 import subprocess
 import sys
 from contextlib import suppress
@@ -16,12 +16,14 @@ from nextprobe.core.image import Image
 from nextprobe.core.process import relay
 from nextprobe.core.workspace.hints import GENERAL, hint
 from nextprobe.core.workspace.pool import Workspaces
-from nextprobe.core.workspace.survey import differences
+from nextprobe.core.workspace.survey import Stamp, differences
 from nextprobe.core.workspace.workspace import Workspace
 from nextprobe.evaluators.probation import Probation
 from nextprobe.solvers.text.evaluation.evaluator import Request
 from nextprobe.solvers.text.evaluation.side_info import PICTURE_MARK, render
 from nextprobe.tasks.jobs import function_host
+
+REPAIRED_BYTES = 16_000_000
 
 Result = tuple[float, dict[str, Any]]
 
@@ -31,28 +33,26 @@ class NoReply(Exception):
 
 
 class Host:
-    """The handle on one process. It is started anew whenever a draft may have marked it, or has
-    changed a file that was there before."""
+    """The handle on one process. It is started anew if a draft may have marked it, or has changed
+    files in a way that it cannot undo."""
 
     def __init__(self, workspace: Workspace, reference: str, has_examples: bool) -> None:
         self._workspace, self._task = workspace, (reference, has_examples)
-        self._leftovers: list[Path] | None = None
+        self._repairs: list[function_host.Repair] | None = None
         self._start()
 
     def evaluate(self, request: Request, timeout: float | None) -> Any:
         """The host's reply."""
         confinement, view = self._workspace.site.confinement, self._workspace.view
         assert confinement and view
-        if self._leftovers is None or confinement.view().hidden != view.hidden:
+        if self._repairs is None or confinement.view().hidden != view.hidden:
             self.end()
             self._workspace.clear()
             self._start()
-        leftovers, self._leftovers = self._leftovers, None
-        reply = self._ask((request, leftovers), timeout)
+        repairs, self._repairs = self._repairs, None
+        reply = self._ask((request, repairs), timeout)
         if reply.startswith(b"+"):
-            changes = differences(self._written, self._workspace.written())
-            if not any(str(path) in self._written or self._is_users(path) for path in changes):
-                self._leftovers = changes
+            self._repairs = self._plan_repairs()
         else:
             self.end()
         return json.loads(reply[1:])
@@ -63,6 +63,27 @@ class Host:
         self._pipe.close()
         for scribe in self._scribes:
             scribe.join(1)
+
+    def _plan_repairs(self) -> list[function_host.Repair] | None:
+        """What puts the files back as they were after the import."""
+        workspace, repairs, room = self._workspace, list[function_host.Repair](), REPAIRED_BYTES
+        for path in differences(self._written, self._stamps()):
+            original = workspace.original(path)
+            if str(path) in self._written or (original and workspace.folder not in path.parents):
+                return None
+            if original is None:
+                repairs.append((path, None))
+                continue
+            facts = original.lstat()
+            is_shown = workspace.view and workspace.view.shows(original)
+            if not (is_shown and stat.S_ISREG(facts.st_mode)) or (room := room - facts.st_size) < 0:
+                return None
+            repairs.append((path, (original.read_bytes(), facts.st_mode, facts.st_mtime)))
+        return repairs
+
+    def _stamps(self) -> dict[str, Stamp]:
+        written, is_plain = self._workspace.written(), self._workspace.is_see_through
+        return {name: mark for name, mark in written.items() if not is_plain(Path(name))}
 
     def _start(self) -> None:
         self._pipe, theirs = Pipe()
@@ -75,7 +96,7 @@ class Host:
             self.about = json.loads(self._ask(self._task, None))
         except NoReply as error:
             self.about = {"refusal": f"Cannot load {self._task[0]!r}: {error}."}
-        self._written, self._leftovers = self._workspace.written(), []
+        self._written, self._repairs = self._stamps(), []
 
     def _ask(self, question: object, timeout: float | None) -> bytes:
         cause = ""
@@ -89,12 +110,6 @@ class Host:
         self.end()
         self._workspace.check()
         raise NoReply(cause or f"it ended with {self._child.ending()}")
-
-    def _is_users(self, path: Path) -> bool:
-        """Deleting such a path in an overlay would hide the user's file, not bring it back."""
-        return self._workspace.own not in path.parents and (
-            self._workspace.has_mounts and os.path.lexists(path)
-        )
 
 
 class ConfinedFunction:

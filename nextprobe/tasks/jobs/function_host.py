@@ -24,6 +24,9 @@ from nextprobe.solvers.text.evaluation.waiting import Workers
 
 LARGEST_REPLY = 256_000_000
 
+Original = tuple[bytes, int, float]  # A file's content, mode and time.
+Repair = tuple[Path, Original | None]
+
 
 def serve(parent: Connection) -> None:
     """Requests are pickled. Replies are JSON, since a draft may have written them."""
@@ -56,12 +59,23 @@ def serve(parent: Connection) -> None:
     control(DUMPABLE, 0)
     can_fork, is_fit = _can_fork(), True
     while is_fit:
-        request, leftovers = parent.recv()
-        for path in map(Path, leftovers):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        request, repairs = parent.recv()
+        for repair in repairs:
+            _repair(*repair)
         reply = _in_fork(evaluate, request, parent) if can_fork else evaluate(request)
         is_fit = can_fork and not _has_children()
         parent.send_bytes((b"+" if is_fit else b"-") + reply)
+
+
+def _repair(path: Path, original: Original | None) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+    if original:
+        content, mode, time = original
+        path.touch(mode)
+        path.write_bytes(content)
+        os.utime(path, (time, time))
 
 
 def _in_fork(evaluate: Callable[[Request], bytes], request: Request, parent: Connection) -> bytes:

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextprobe
+from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text.evaluation.side_info import Plain, render
 from tests.scripted import Counted, adds_one, counts, optimize, writes
 
@@ -140,7 +141,7 @@ NESTS = st.recursive(LEAVES, lambda x: st.lists(x) | st.dictionaries(LEAVES, x),
 
 @given(NESTS, st.integers(100, 2000))
 def test_any_value_becomes_plain_data_within_the_limit(value, most):
-    data = Plain({"value": value}, (), most).data
+    data = Plain({"value": value}, Secrets(), most).data
     assert len(render(data).encode().decode()) <= 3 * most
     assert len(json.dumps(data, ensure_ascii=False)) <= 2 * most
 
@@ -153,7 +154,7 @@ def test_odd_values_do_no_harm():
     cycle = []
     cycle += [cycle] * 50
     info = {"cycle": cycle, "broken": Broken(), "gone": nextprobe.Image(path="/no/such.png")}
-    data = Plain(info | {"array": np.eye(2), "error": ValueError("bad")}, ()).data
+    data = Plain(info | {"array": np.eye(2), "error": ValueError("bad")}, Secrets()).data
     assert data["array"] == [[1, 0], [0, 1]] and "ValueError: bad" in data["error"]
     assert "unreadable Broken" in data["broken"] and "FileNotFoundError" in data["gone"]
 
