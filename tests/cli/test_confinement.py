@@ -191,16 +191,22 @@ def test_a_seed_that_scores_despite_an_obstacle_is_reported(optimize):
 
 
 def test_a_writable_path_in_the_project_is_shared(optimize, every_kind):
-    write(
-        {"log/calls": "", "log/.env": "private"} if every_kind != "landlock" else {"log/calls": ""}
-    )
+    write({"log/calls": ""})
     Path("f.py").write_text("import os\nopen('log/calls', 'a').write('x')\nscore = 1")
-    draft = "import os\nscore = 1 + len(open('log/calls').read()) + os.path.isfile('log/.env')"
+    draft = "import os\nscore = 1 + len(open('log/calls').read())"
     assert optimize(draft, flags=["--allow-write", "log"])["best_score"] == 2
     assert Path("log/calls").read_text() == "x"
     assert "no 'gone'" in optimize(flags=["--allow-write", "gone"], status=2).replace(
         f"{Path.cwd()}/", ""
     )
+
+
+def test_a_writable_folder_still_hides_what_is_private(optimize):
+    write({"log/.env": "private", "f.py": "import os\nscore = os.path.isfile('log/.env') + 1"})
+    if optimize()["isolation"] == "landlock":
+        assert "cannot hide" in optimize(flags=["--allow-write", "log", "--seed", 1], status=2)
+    else:
+        assert optimize(flags=["--allow-write", "log", "--seed", 1])["seed_score"] == 1
 
 
 TOOLS = {

@@ -158,13 +158,12 @@ def test_a_seedless_run_of_a_function_reports_its_test_interval(user_module, cap
         "async def score(text, example):\n print('noise'); return len(text) * example['weight']"
     )
     flags = ["--seedless", "--objective", "Long.", "--model", "scripted", "--prices", "1,2"]
-    flags += ["--budget", "20"]
     for k, split in enumerate(("dataset", "valset", "test-set")):
         Path(f"{split}.json").write_text(json.dumps([{"weight": 2 * k + j} for j in (1, 2)]))
         flags += [f"--{split}", f"{split}.json"]
     assert main(["optimize", "new.md", "--evaluator", f"{module}:score", *flags]) == 0
     out = capsys.readouterr().out
-    assert all(words in out for words in ("Score: 7 -> ", "95% interval", "of 20", "cost"))
+    assert all(words in out for words in ("Score: 7 -> ", "95% interval", "of 124", "cost"))
     assert "noise" not in out
     assert Path("new.best.md").read_text().startswith("xxx")
     assert not Path("new.md").exists()

@@ -72,7 +72,7 @@ class Copy:
         """Make these as they are in the folder."""
         for path in changes:
             with tempfile.TemporaryDirectory(dir=self._mirror, ignore_cleanup_errors=True) as gone:
-                if path.is_dir() and not path.is_symlink():
+                if not path.is_symlink() and path.is_dir():
                     path.chmod(0o700)
                 with suppress(FileNotFoundError):
                     path.rename(Path(gone, "it"))

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -68,14 +69,14 @@ def serve(parent: Connection) -> None:
 
 
 def _repair(path: Path, original: Original | None) -> None:
-    if path.is_dir() and not path.is_symlink():
+    if not path.is_symlink() and path.is_dir():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)
     if original:
-        content, mode, time = original
-        path.touch(mode)
+        content, mode, changed = original
+        path.touch(mode, exist_ok=False)
         path.write_bytes(content)
-        os.utime(path, (time, time))
+        os.utime(path, (changed, changed))
 
 
 def _in_fork(evaluate: Callable[[Request], bytes], request: Request, parent: Connection) -> bytes:
@@ -109,7 +110,11 @@ def _can_fork() -> bool:
     if not (trial := os.fork()):
         os._exit(0)
     os.waitpid(trial, 0)
-    return len(list(Path("/proc/self/task").iterdir())) == 1
+    for _ in range(10):  # A thread that has ended is listed a moment longer.
+        if len(list(Path("/proc/self/task").iterdir())) == 1:
+            return True
+        time.sleep(0.005)
+    return False
 
 
 def _has_children() -> bool:
