@@ -27,7 +27,7 @@ FILES = {
     ".env": "",
     "input": "",
     "score.sh": "cp $1 scratch; cp $1 input; echo 1",
-    "scoring.py": "def score(text):\n    open('scratch', 'w'), open('input', 'w')\n    return 1",
+    "scoring.py": "def score(text):\n    open('scratch', 'w'), open('input', 'w')\n    return 1, {}",
 }
 
 
