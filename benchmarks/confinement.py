@@ -16,8 +16,8 @@ from statistics import median
 from unittest.mock import patch
 
 from nextprobe.core.sandbox import isolation
-from nextprobe.tasks.jobs.text_job import TextJob
-from nextprobe.tasks.jobs.text_subject import open_subject
+from nextprobe.jobs.text_job import TextJob
+from nextprobe.jobs.text_subject import open_subject
 
 ROUNDS = 30
 PROJECTS = {"small": (0, 1), "200 folders": (20_000, 200), "one folder": (20_000, 1)}
@@ -27,7 +27,7 @@ FILES = {
     ".env": "",
     "input": "",
     "score.sh": "cp $1 scratch; cp $1 input; echo 1",
-    "scoring.py": "def score(text):\n    open('scratch', 'w'), open('input', 'w')\n    return 1, {}",
+    "scoring.py": "def score(t):\n    open('scratch', 'w'), open('input', 'w')\n    return 1, {}",
 }
 
 

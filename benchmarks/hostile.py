@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from nextprobe import Optimizer
-from nextprobe.solvers.numeric.controllers import NAMES
+from nextprobe.solvers.controllers import NAMES
 
 LONGEST_CASE_SECONDS = 120
 SHAPES = (

@@ -4,10 +4,10 @@ from .core.model.settings import Model
 from .core.sandbox.box import Sandbox
 from .core.sandbox.process import Denied, SandboxFailure
 from .evaluators.domains import Domain, domain
-from .solvers.numeric.agent.settings import Agent
+from .solvers.agent.settings import Agent
+from .solvers.minimize import minimize, scipy_method
 from .solvers.numeric.engine import Call, Controller
-from .solvers.numeric.minimize import minimize, scipy_method
-from .solvers.numeric.optimizer import Optimizer
+from .solvers.optimizer import Optimizer
 from .solvers.text.backends import Backend, Plan
 from .solvers.text.config import (
     EngineConfig,

@@ -17,7 +17,7 @@ from scipy.optimize import rosen
 
 import nextprobe
 from nextprobe.cli.main import app
-from nextprobe.tasks.jobs.job import Job
+from nextprobe.jobs.job import Job
 from nextprobe.tasks.setup.settings import Sweep, preset_names
 from tests.endpoint import Turn, call
 from tests.scripted import fenced

@@ -139,8 +139,8 @@ def mcp(
             f"--{name.replace('_', '-')} {remedy} --evaluator or --domain, which serve a text."
         )
     if not is_text:
-        from nextprobe.tasks.jobs.job import read_job
-        from nextprobe.tasks.jobs.serving import serve_job
+        from nextprobe.jobs.job import read_job
+        from nextprobe.jobs.serving import serve_job
 
         serve_job(*read_job(list(words), flags.pop("var", []), flags))
     elif domain is not None and len(words) > 1:
@@ -148,7 +148,7 @@ def mcp(
     elif domain is None and len(words) != 1:
         raise InputError('Give one file, and the command in quotes: FILE --evaluator "COMMAND"')
     else:
-        from nextprobe.tasks.jobs.text_job import read_text_job
-        from nextprobe.tasks.jobs.text_serving import serve_text_job
+        from nextprobe.jobs.text_job import read_text_job
+        from nextprobe.jobs.text_serving import serve_text_job
 
         serve_text_job(read_text_job(flags | {"file": words[0] if words else None}))

@@ -77,9 +77,9 @@ def minimize(
         Print the result as JSON.
     """
     flags = {k: v for k, v in locals().items() if k not in ("words", "var", "as_json")}
-    from nextprobe.tasks.jobs.job import read_job
-    from nextprobe.tasks.jobs.program_run import run_job
-    from nextprobe.tasks.viewing.run_view import view_run
+    from nextprobe.jobs.job import read_job
+    from nextprobe.jobs.program_run import run_job
+    from nextprobe.jobs.viewing.run_view import view_run
 
     folder = run_job(*read_job(list(words), var or [], flags))
     summary = view_run(folder).summary

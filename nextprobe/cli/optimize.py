@@ -127,8 +127,8 @@ def optimize(
         Print the result as JSON.
     """
     flags = {k: v for k, v in locals().items() if k != "as_json"}
-    from nextprobe.tasks.jobs.text_job import read_text_job
-    from nextprobe.tasks.jobs.text_run import run_text_job
+    from nextprobe.jobs.text_job import read_text_job
+    from nextprobe.jobs.text_run import run_text_job
 
     summary = run_text_job(read_text_job(flags))
     print(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))

@@ -40,11 +40,12 @@ def show(
     as_json
         Print the summary as JSON.
     """
+    from nextprobe.jobs.viewing import text_journal
+    from nextprobe.jobs.viewing.outputs import export, place_page
+    from nextprobe.jobs.viewing.run_view import view_run
     from nextprobe.profiles.run_page import write_run_page
+    from nextprobe.tasks.reporting import trial_view
     from nextprobe.tasks.setup import manifest
-    from nextprobe.tasks.viewing import text_journal, trial_view
-    from nextprobe.tasks.viewing.outputs import export, place_page
-    from nextprobe.tasks.viewing.run_view import view_run
 
     folder = run.resolve()
     if (folder / manifest.FILE).is_file():
@@ -117,9 +118,9 @@ def print_text_summary(summary: dict[str, Any], as_json: bool) -> None:
 
 
 def _show_text(folder: Path, csv: Path | None, as_json: bool) -> None:
+    from nextprobe.jobs.viewing.outputs import export, place_page
+    from nextprobe.jobs.viewing.text_view import view_text_run
     from nextprobe.profiles.text_page import write_text_page
-    from nextprobe.tasks.viewing.outputs import export, place_page
-    from nextprobe.tasks.viewing.text_view import view_text_run
 
     view = view_text_run(folder)
     if csv:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.migrations import Migrations
 
 FILE, LOCK, RESERVE = "journal.sqlite", "journal.lock", "journal.reserve"
 RESERVE_BYTES = 1 << 20
@@ -18,11 +19,12 @@ Statement = tuple[str, Sequence[Any]]
 
 
 class Format(NamedTuple):
-    """A kind of journal: its four-letter mark, its version, and the SQL that makes its tables."""
+    """A kind of journal: its four-letter mark, the SQL that makes its current tables, and the
+    steps that bring earlier ones up to those."""
 
     mark: str
-    version: int
     tables: tuple[str, ...]
+    migrations: Migrations[sqlite3.Connection] = Migrations()
 
     @property
     def application_id(self) -> int:
@@ -101,9 +103,11 @@ class Journal:
     def _prepare(self, kind: Format) -> None:
         if not self.query("SELECT 1 FROM sqlite_master"):
             self._database.execute("PRAGMA journal_mode=WAL")
-            marks = f"application_id={kind.application_id}", f"user_version={kind.version}"
+            version = kind.migrations.version
+            marks = f"application_id={kind.application_id}", f"user_version={version}"
             self._commit([(sql, ()) for sql in (*kind.tables, *(f"PRAGMA {m}" for m in marks))])
-        _check(self._database, kind, self.folder)
+        if not _is_current(self._database, kind, self.folder):
+            _migrate(self._database, kind, self.folder)
         self._database.execute("PRAGMA synchronous=FULL")
 
     def _commit(self, statements: list[Statement]) -> None:
@@ -115,8 +119,10 @@ class Journal:
 
 def read(folder: Path, kind: Format, *queries: str) -> list[list[Any]]:
     """The rows of each query, all from one moment, without disturbing a run that goes on."""
-    with _reading(folder) as database:
-        _check(database, kind, folder)
+    with _reading(folder) as database, closing(sqlite3.connect(":memory:")) as copy:
+        if not _is_current(database, kind, folder):
+            database.backup(copy)
+            _migrate(database := copy, kind, folder)
         return [database.execute(query).fetchall() for query in queries]
 
 
@@ -156,11 +162,21 @@ def _is_marked(database: sqlite3.Connection, kind: Format) -> bool:
     return bool(database.execute("PRAGMA application_id").fetchone()[0] == kind.application_id)
 
 
-def _check(database: sqlite3.Connection, kind: Format, folder: Path) -> None:
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _is_current(database: sqlite3.Connection, kind: Format, folder: Path) -> bool:
     if not _is_marked(database, kind):
         raise InputError(f"{folder} holds a journal of another kind; choose another folder.")
-    if database.execute("PRAGMA user_version").fetchone()[0] > kind.version:
-        raise InputError(f"The run in {folder} was written by a newer nextprobe; upgrade.")
+    return _version(database) == kind.migrations.version
+
+
+def _migrate(database: sqlite3.Connection, kind: Format, folder: Path) -> None:
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        kind.migrations.upgrade(database, _version(database), f"The run in {folder}")
+        database.execute(f"PRAGMA user_version={kind.migrations.version}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from nextprobe.cli.main import main
-from nextprobe.solvers.numeric.agent.catalogue import OFFERED
+from nextprobe.solvers.agent.catalogue import OFFERED
 from nextprobe.solvers.numeric.store import read_run
 
 OBJECTIVE = """

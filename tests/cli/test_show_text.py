@@ -19,10 +19,10 @@ from benchmarks.text.simulated import Graded, ManyTasks
 from nextprobe.cli.main import main
 from nextprobe.core import journal
 from nextprobe.core.image import png
+from nextprobe.jobs.viewing import text_cards
+from nextprobe.jobs.viewing.text_record import evaluations_frame
+from nextprobe.jobs.viewing.text_view import MOST_CARDS
 from nextprobe.solvers.text.store import FORMAT, Store
-from nextprobe.tasks.viewing import text_cards
-from nextprobe.tasks.viewing.text_record import evaluations_frame
-from nextprobe.tasks.viewing.text_view import MOST_CARDS
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -2,7 +2,7 @@ import pytest
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.toml import parse_toml
-from nextprobe.tasks.jobs.job import Job
+from nextprobe.jobs.job import Job
 
 JOB = {"command": "simulate {x}", "variables": {"x": 1}}
 

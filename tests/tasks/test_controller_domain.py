@@ -17,9 +17,9 @@ from nextprobe import EvaluatorFault, InputError
 from nextprobe.cli.main import main
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.settings import Settings
-from nextprobe.solvers.numeric.written import program
-from nextprobe.solvers.numeric.written import settings as limits
-from nextprobe.solvers.numeric.written.settings import parse_settings
+from nextprobe.solvers.written import program
+from nextprobe.solvers.written import settings as limits
+from nextprobe.solvers.written.settings import parse_settings
 from nextprobe.tasks.audit import verify
 from nextprobe.tasks.controller_domain import FAILURE, examples, runs, scoring
 from nextprobe.tasks.dispatch import planning

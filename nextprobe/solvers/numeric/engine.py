@@ -11,10 +11,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.ledger import Chooser, Origin
 from nextprobe.core.text import one_line
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment, Request
-from nextprobe.solvers.numeric.history import Chooser, Origin
 from nextprobe.solvers.numeric.methods.base import Arguments, Probe, Reason, Stop
 from nextprobe.solvers.numeric.sampling import filler_points
 from nextprobe.solvers.numeric.tools import AnalysisTool, SearchTool, find_tool

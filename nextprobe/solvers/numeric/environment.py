@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from nextprobe.core.ledger import Chooser, Origin
 from nextprobe.core.types import Array
-from nextprobe.solvers.numeric.history import Chooser, History, Origin
+from nextprobe.solvers.numeric.history import History
 from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.space import Space
 

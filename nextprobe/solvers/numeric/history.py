@@ -2,11 +2,11 @@
 
 import copy
 import math
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nextprobe.core.ledger import Origin
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.space import Space
 
@@ -15,24 +15,6 @@ if TYPE_CHECKING:
 
 SMALLEST_PENALTY = 99_999.0
 PENALTY_FACTOR = 1e3
-
-
-class Chooser(StrEnum):
-    """Who gets the credit for an evaluation."""
-
-    USER = "user"  # The start, and points that were given.
-    SOLVER = "solver"  # Any controller but the agent.
-    AGENT = "agent"
-    DELEGATION = "delegation"  # The autopilot, within an allowance from the agent.
-    FALLBACK = "fallback"  # The autopilot, after the agent could not go on.
-
-
-class Origin(NamedTuple):
-    """The tool that asked for an evaluation, the number of that call of it, and who chose it."""
-
-    tool: str
-    call: int
-    chosen_by: str = Chooser.USER.value
 
 
 class History:

@@ -8,10 +8,10 @@ from enum import IntEnum
 import numpy as np
 from scipy.optimize import OptimizeResult
 
+from nextprobe.core.ledger import Chooser
 from nextprobe.core.model.messages import Usage
 from nextprobe.solvers.numeric.engine import Engine
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.history import Chooser
 from nextprobe.solvers.numeric.local import best_estimate
 
 SAME_MINIMUM = 1e-2  # In scales.

@@ -14,19 +14,19 @@ from scipy.optimize import OptimizeResult
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
+from nextprobe.core.ledger import Origin
 from nextprobe.core.types import Array
+from nextprobe.solvers.agent.settings import Agent
+from nextprobe.solvers.controllers import AGENT, find_controller
 from nextprobe.solvers.numeric import values
-from nextprobe.solvers.numeric.agent.settings import Agent
 from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.controllers import AGENT, find_controller
 from nextprobe.solvers.numeric.engine import Controller, Disposable, Engine, Pilot
 from nextprobe.solvers.numeric.environment import Environment, Request
-from nextprobe.solvers.numeric.history import Origin
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.result import Status, make_result
 from nextprobe.solvers.numeric.space import Space
 from nextprobe.solvers.numeric.stopping import Stopping
-from nextprobe.solvers.numeric.written import text
+from nextprobe.solvers.written import text
 
 if TYPE_CHECKING:
     from nextprobe.solvers.numeric.store import Contents, Store

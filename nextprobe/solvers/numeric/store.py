@@ -13,19 +13,18 @@ import numpy as np
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError
 from nextprobe.core.journal import Journal, Statement
+from nextprobe.core.ledger import Origin
 from nextprobe.core.model.messages import Reply
 from nextprobe.core.types import Array
+from nextprobe.solvers.agent.record import Step
 from nextprobe.solvers.numeric import snapshot
-from nextprobe.solvers.numeric.agent.record import Step
 from nextprobe.solvers.numeric.engine import Engine
 from nextprobe.solvers.numeric.environment import Request
-from nextprobe.solvers.numeric.history import Origin
 from nextprobe.solvers.numeric.result import Status
 from nextprobe.solvers.numeric.space import Space
 
 FORMAT = journal.Format(
     "npMn",
-    1,
     (
         "CREATE TABLE run (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
         "CREATE TABLE evaluations (id INTEGER PRIMARY KEY, ticket INTEGER UNIQUE, "

@@ -15,7 +15,6 @@ from nextprobe.solvers.text.evaluation.evaluator import Outcome
 
 FORMAT = journal.Format(
     "NPTX",
-    1,
     (
         "CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
         """CREATE TABLE candidates (id INTEGER PRIMARY KEY, parts TEXT NOT NULL,

@@ -12,9 +12,9 @@ from nextprobe.core.text import choose, clip
 from nextprobe.evaluators.domains import Domain, algorithms
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT, Verdict
 from nextprobe.evaluators.domains.model_kit import SPLITS, checked_seconds, label
-from nextprobe.solvers.numeric.agent import computing
-from nextprobe.solvers.numeric.written import program
-from nextprobe.solvers.numeric.written.text import SIGNS, Kind, kind_of
+from nextprobe.solvers.agent import computing
+from nextprobe.solvers.written import program
+from nextprobe.solvers.written.text import SIGNS, Kind, kind_of
 from nextprobe.tasks.controller_domain import briefing, examples, runs, scoring
 
 FAILURE = -2.0

@@ -5,13 +5,13 @@ from typing import Any
 
 from nextprobe.core.wording import Phrases
 from nextprobe.evaluators.domains.algorithms import shipped
-from nextprobe.solvers.numeric.agent.settings import LONGEST_TEXT, Agent
-from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.agent.settings import LONGEST_TEXT, Agent
+from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.engine import MOST_IDLE_CALLS
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.tools import TOOLS, AnalysisTool, SearchTool, Tool
-from nextprobe.solvers.numeric.written.program import LOOKS_A_DECISION
-from nextprobe.solvers.numeric.written.text import Kind
+from nextprobe.solvers.written.program import LOOKS_A_DECISION
+from nextprobe.solvers.written.text import Kind
 
 say = Phrases("domain_controller.toml")
 

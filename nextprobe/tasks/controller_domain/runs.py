@@ -17,18 +17,18 @@ from nextprobe.core.model.settings import Model
 from nextprobe.core.text import clip, one_line
 from nextprobe.core.types import Array
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
-from nextprobe.solvers.numeric.agent.record import Kind as StepKind
-from nextprobe.solvers.numeric.agent.runner import Runner
-from nextprobe.solvers.numeric.agent.settings import Agent
+from nextprobe.solvers.agent.record import Kind as StepKind
+from nextprobe.solvers.agent.runner import Runner
+from nextprobe.solvers.agent.settings import Agent
+from nextprobe.solvers.controllers import from_text
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.baselines import BASELINES
-from nextprobe.solvers.numeric.controllers import from_text
 from nextprobe.solvers.numeric.engine import Controller, Pilot
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
-from nextprobe.solvers.numeric.written.program import Program
+from nextprobe.solvers.written.program import Program
 from nextprobe.tasks.controller_domain.examples import Case
 from nextprobe.tasks.trials.gate import BudgetSpent
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.errors import ModelError
-from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.agent.keys import AgentKeys
+from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.tasks.dispatch.schedule import Schedule
-from nextprobe.tasks.setup.agent_keys import AgentKeys
 from nextprobe.tasks.setup.manifest import Manifest
 from nextprobe.tasks.setup.settings import BUILT_IN_HARNESS, Arm
 from nextprobe.tasks.storage.store import DamagedError, Store

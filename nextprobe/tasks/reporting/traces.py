@@ -14,7 +14,7 @@ from mlflow.tracing.constant import SpanAttributeKey, TokenUsageKey
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Reply
-from nextprobe.solvers.numeric.agent.record import Kind, Step
+from nextprobe.solvers.agent.record import Kind, Step
 from nextprobe.solvers.numeric.store import read_run
 from nextprobe.tasks.storage.spool import COMPLETED, Row
 

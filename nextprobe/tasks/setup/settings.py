@@ -18,9 +18,9 @@ from pydantic import (
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
-from nextprobe.solvers.numeric.written import text
+from nextprobe.solvers.agent.keys import TRANSPORT, AgentKeys
 from nextprobe.solvers.text.backends import CONSTANTS
-from nextprobe.tasks.setup.agent_keys import TRANSPORT, AgentKeys
+from nextprobe.solvers.written import text
 from nextprobe.tasks.setup.text_keys import NUMERIC_KEYS, DomainModel, TextKeys, complete_domain
 
 PRESETS = resources.files("nextprobe.data") / "presets"

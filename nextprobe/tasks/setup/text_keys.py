@@ -7,8 +7,8 @@ from pydantic import Field, field_validator, model_validator
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose, fold
 from nextprobe.core.toml import Table
+from nextprobe.solvers.agent.keys import AgentKeys
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
-from nextprobe.tasks.setup.agent_keys import AgentKeys
 
 # Of the keys that an arm with a model may have, these mean something to the numeric agent alone.
 NUMERIC_KEYS = ("prompt", "tools", "fallback", "max_calls", "max_bad_turns")

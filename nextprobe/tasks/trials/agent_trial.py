@@ -10,7 +10,7 @@ from typing import Any
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Usage
-from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
@@ -78,7 +78,7 @@ class AgentTrial:
         self.gate.note(**asdict(total))
 
     def _run_built_in(self) -> Any:
-        from nextprobe.solvers.numeric.agent.runner import Runner
+        from nextprobe.solvers.agent.runner import Runner
 
         settings = self.arm.to_agent(fallback=False, replay=self._paid_for())
         runner = Runner(settings, self.arm.to_model(), self.spent)

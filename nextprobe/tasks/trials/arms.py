@@ -10,12 +10,12 @@ import nextprobe
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.text import choose
-from nextprobe.solvers.numeric import controllers
-from nextprobe.solvers.numeric.agent.toolbox import Toolbox
+from nextprobe.solvers import controllers
+from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.baselines import BASELINES
 from nextprobe.solvers.numeric.random_tools import RandomTools
-from nextprobe.solvers.numeric.written import text
-from nextprobe.solvers.numeric.written.program import Program
+from nextprobe.solvers.written import text
+from nextprobe.solvers.written.program import Program
 from nextprobe.tasks.setup.manifest import ArmRecord
 from nextprobe.tasks.setup.settings import AGENT, BUILT_IN_HARNESS, WRITTEN, Arm
 from nextprobe.tasks.trials.gate import Gate

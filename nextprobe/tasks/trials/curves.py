@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from nextprobe.core.types import Array
+from nextprobe.jobs.viewing.text_record import TextRecord
 from nextprobe.solvers.text.store import StandingRow
-from nextprobe.tasks.viewing.text_record import TextRecord
 
 
 def leaders(record: TextRecord, marks: Array) -> list[int]:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nextprobe.core.ledger import Chooser
 from nextprobe.core.reals import reals
 from nextprobe.core.types import Array
 from nextprobe.evaluators.features import Instance
-from nextprobe.solvers.numeric.history import Chooser
 from nextprobe.tasks.storage.spool import Spool
 
 

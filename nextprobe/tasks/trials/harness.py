@@ -13,10 +13,10 @@ from nextprobe.core.model.settings import Model
 from nextprobe.core.sandbox import isolation as walls
 from nextprobe.core.sandbox.confine import PORTS_VERSION, landlock_version
 from nextprobe.core.text import fold, tidy
-from nextprobe.solvers.numeric.harness import launch
-from nextprobe.solvers.numeric.harness.claude_code import ClaudeCode
-from nextprobe.solvers.numeric.harness.codex import Codex
-from nextprobe.solvers.numeric.harness.program import Program
+from nextprobe.solvers.agent.harness import launch
+from nextprobe.solvers.agent.harness.claude_code import ClaudeCode
+from nextprobe.solvers.agent.harness.codex import Codex
+from nextprobe.solvers.agent.harness.program import Program
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
@@ -51,7 +51,7 @@ def about(arm: Arm) -> str:
 
 def check(arm: Arm) -> None:
     """Let the program make one model call on a made-up problem; raise whatever prevents that."""
-    from nextprobe.solvers.numeric.harness.session import Session
+    from nextprobe.solvers.agent.harness.session import Session
 
     program, model = PROGRAMS[arm.harness], _model(arm)
     executable = _executable(program)
@@ -76,7 +76,7 @@ def check(arm: Arm) -> None:
 def run(trial: AgentTrial) -> Any:
     """Spend a trial's budget. As with the built-in runner, a failure that no fallback makes good
     is the trial's error, and a limit is not."""
-    from nextprobe.solvers.numeric.harness.session import Session
+    from nextprobe.solvers.agent.harness.session import Session
 
     program, settings = PROGRAMS[trial.arm.harness], trial.arm.to_agent(fallback=False)
     session = Session(settings, _model(trial.arm), TIME_SHARE * trial.time_limit, trial.spent)

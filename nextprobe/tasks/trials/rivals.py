@@ -12,7 +12,7 @@ from nextprobe.core.text import choose
 from nextprobe.evaluators.domains import algorithms, blackbox
 from nextprobe.evaluators.domains.blackbox.meter import Meter, score
 from nextprobe.evaluators.domains.blackbox.problems import hidden_problem
-from nextprobe.solvers.numeric.minimize import minimize
+from nextprobe.solvers.minimize import minimize
 
 MOST_CALLS = 1_000_000
 

@@ -16,6 +16,7 @@ from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.model.errors import ModelError
 from nextprobe.core.text import one_line
 from nextprobe.evaluators.domains import Domain
+from nextprobe.jobs.viewing.text_record import TextRecord
 from nextprobe.solvers.text import config as settings
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.identity import digest
@@ -27,7 +28,6 @@ from nextprobe.tasks.storage.spool import COMPLETED, ERROR, OUTAGE, Row, Spool, 
 from nextprobe.tasks.trials import curves
 from nextprobe.tasks.trials.kernels import kernel_figures
 from nextprobe.tasks.trials.text_planning import is_per_task, open_domain, options_for
-from nextprobe.tasks.viewing.text_record import TextRecord
 
 FREE_POINTS = 20  # Of a curve that costs no evaluation.
 SEARCH_SHARE = 0.8  # Of the time limit. The rest is for the held-out scores.

@@ -18,7 +18,7 @@ from nextprobe import InputError
 from nextprobe.evaluators.datasets import read_examples
 from nextprobe.evaluators.domains.cant_be_late import scenarios
 from nextprobe.evaluators.domains.prompt.problems import from_file
-from nextprobe.tasks.jobs.earlier import read_earlier
+from nextprobe.jobs.earlier import read_earlier
 
 KINDS = "csv", "tsv", "xlsx", "yaml", "json", "jsonl", "parquet"
 HEADER = ["question", "answer"]

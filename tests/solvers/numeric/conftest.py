@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from nextprobe.core.ledger import Origin
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.history import Origin
 from nextprobe.solvers.numeric.space import make_space
 
 

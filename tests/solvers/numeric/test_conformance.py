@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.hostile import check_case
 from nextprobe import Call, InputError, Optimizer, minimize
-from nextprobe.solvers.numeric.controllers import NAMES
+from nextprobe.solvers.controllers import NAMES
 from nextprobe.solvers.numeric.tools import METHODS, TOOLS, SearchTool
 
 SEARCH = [name for name, tool in TOOLS.items() if isinstance(tool, SearchTool)]

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import rosen
 
 from nextprobe import InputError, Optimizer, minimize
-from nextprobe.solvers.numeric.controllers import NAMES
+from nextprobe.solvers.controllers import NAMES
 
 
 @pytest.mark.parametrize("name", NAMES)

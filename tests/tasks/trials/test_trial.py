@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextprobe.solvers.numeric import controllers
+from nextprobe.solvers import controllers
 from nextprobe.solvers.numeric.baselines import BASELINES
 
 USERS_CODE = """

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextprobe.solvers.numeric.optimizer import Optimizer
+from nextprobe.solvers.optimizer import Optimizer
 from nextprobe.solvers.text.constants.axes import Axis
 from nextprobe.solvers.text.constants.template import Point
 from nextprobe.solvers.text.tuning import TUNING

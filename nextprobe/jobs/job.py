@@ -1,0 +1,167 @@
+"""A job for `minimize` or `mcp`: an objective and its variables, from a TOML file or flags."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.text import fold
+from nextprobe.core.toml import Table, parse_toml, read_small_file
+from nextprobe.evaluators.running import split_command
+from nextprobe.solvers.agent.keys import AgentKeys
+
+# The other columns of an exported run.
+RESERVED = ("evaluation", "fun", "failed", "tool", "call", "chosen_by", "error")
+AGENT_FLAGS = ("model", "reasoning", "description", "max_calls")
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Limit = Annotated[float, Field(strict=True)]
+Positive = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+
+
+class Variable(Table):
+    """With no start, it starts midway between its bounds."""
+
+    start: Number | None = None
+    low: Limit | None = None
+    high: Limit | None = None
+    scale: Positive | None = None
+
+    @classmethod
+    def places(cls) -> dict[type[Table], str]:
+        return {Job: "at the top of the file, above [variables]"}
+
+    @property
+    def first(self) -> float:
+        """The value to begin with."""
+        return ((self.low or 0) + (self.high or 0)) / 2 if self.start is None else self.start
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, given: Any) -> Any:
+        return {"start": given} if isinstance(given, int | float) else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.start is None and (self.low is None or self.high is None):
+            raise InputError("Give a start, or both low and high.")
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise InputError(
+                f"The bounds are crossed: low {self.low:g} is above high {self.high:g}."
+            )
+        if self.low is not None and self.first < self.low:
+            raise InputError(f"The start {self.first:g} is below low {self.low:g}; change one.")
+        if self.high is not None and self.first > self.high:
+            raise InputError(f"The start {self.first:g} is above high {self.high:g}; change one.")
+        return self
+
+
+class JobAgent(AgentKeys):
+    """The table [agent]. Over MCP the model is the client's, and none is needed."""
+
+    description: str | None = None
+
+
+class Job(Table):
+    """The keys of a job file."""
+
+    command: Annotated[tuple[str, ...], Field(min_length=1)]
+    variables: Annotated[dict[str, Variable], Field(min_length=1)]
+    budget: Count | None = None
+    timeout: Positive | None = None
+    workers: Count = 1
+    allow_write: tuple[Path, ...] = ()
+    target: Number | None = None
+    max_time: Positive | None = None
+    noisy: bool | None = None
+    controller: str = "autopilot"
+    seed: Annotated[int, Field(strict=True, ge=0)] = 0
+    history: Path | None = None
+    value_column: str | None = None
+    run_dir: Path | None = None
+    agent: JobAgent | None = None
+
+    @classmethod
+    def places(cls) -> dict[type[Table], str]:
+        return {JobAgent: "under [agent]"}
+
+    @model_validator(mode="after")
+    def _agent_or_not(self) -> Self:
+        if (
+            self.agent
+            and "controller" in self.model_fields_set
+            and fold(self.controller) != "agent"
+        ):
+            raise InputError(f"Only the agent uses a model, not {self.controller!r}; drop one.")
+        return self
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: Any) -> Any:
+        if not isinstance(command, str):
+            return [str(word) for word in command] if isinstance(command, list) else command
+        return split_command(command)
+
+    @field_validator("variables", mode="before")
+    @classmethod
+    def _named(cls, variables: Any) -> Any:
+        names = list(variables) if isinstance(variables, dict) else []
+        for name in names:
+            if not re.fullmatch(r"[^\W\d]\w*", name) or fold(name) in RESERVED:
+                raise InputError(
+                    f"Rename {name!r}: use letters, digits and _; not {', '.join(RESERVED)}."
+                )
+            if fold(name) in cls.model_fields and not isinstance(variables[name], dict):
+                raise InputError(
+                    f"The key {name!r} belongs at the top of the file, above [variables]. If it "
+                    f"is a variable, write {name} = {{ start = ... }}."
+                )
+            if [fold(other) for other in names].count(fold(name)) > 1:
+                raise InputError(f"Two variables are named {name!r}, letter case aside.")
+        return variables
+
+
+def read_job(words: list[str], variables: list[str], flags: dict[str, Any]) -> tuple[Job, Path]:
+    """The job in a file or on the command line, and the folder that its paths start from.
+
+    Flags that are not None win over the file.
+    """
+    table: dict[str, Any] = {"command": words}
+    origin, folder = "The command line", Path.cwd()
+    if len(words) == 1 and words[0].casefold().endswith(".toml"):
+        origin, path = words[0], Path(words[0]).expanduser()
+        table, folder = parse_toml(read_small_file(path, "job file"), origin), path.resolve().parent
+    elif not words or not variables:
+        raise InputError(
+            "Give a job file, or variables and a command: "
+            "--var x=1:0:5 -- ./simulate {x}, or --var x=1:0:5 module:function"
+        )
+    given = {key: value for key, value in flags.items() if value is not None}
+    given |= {key: value.absolute() for key, value in given.items() if isinstance(value, Path)}
+    if "allow_write" in given:
+        given["allow_write"] = [path.expanduser().absolute() for path in given["allow_write"]]
+    if variables:
+        given["variables"] = dict(map(_parse_variable, variables))
+        if len(given["variables"]) < len(variables):
+            raise InputError("A variable is given twice with --var; keep one.")
+    if agent := {key: given.pop(key) for key in AGENT_FLAGS if key in given}:
+        filed = next((value for key, value in table.items() if fold(key) == "agent"), None)
+        others = filed.items() if isinstance(filed, dict) else ()
+        given["agent"] = {key: value for key, value in others if fold(key) not in agent} | agent
+    kept = {key: value for key, value in table.items() if fold(key) not in given}
+    return Job.checked(kept | given, origin), folder
+
+
+def _parse_variable(text: str) -> tuple[str, dict[str, float]]:
+    name, _, numbers = text.partition("=")
+    parts = [part.strip() for part in numbers.split(":")]
+    keys = {1: ("start",), 2: ("low", "high"), 3: ("start", "low", "high")}.get(len(parts), ())
+    try:
+        return name.strip(), {k: float(part) for k, part in zip(keys, parts, strict=True) if part}
+    except ValueError:
+        raise InputError(
+            f"--var {text}: write NAME=START, NAME=LOW:HIGH or NAME=START:LOW:HIGH."
+        ) from None

@@ -1,0 +1,207 @@
+"""A job for `optimize`, or for `mcp` with a text: the flags, and errors in the flags' terms."""
+
+import re
+import tomllib
+from contextlib import suppress
+from datetime import date, time
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.settings import Model
+from nextprobe.core.text import choose, fold
+from nextprobe.core.toml import Table
+from nextprobe.jobs.job import Count, Positive
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
+
+Place = Annotated[Path, AfterValidator(Path.expanduser)]
+
+# Python's names for what the flags set, as the solver's messages spell them.
+FLAGS = {
+    "max_metric_calls": "--budget",
+    "max_workers": "--workers",
+    "max_cost": "--max-cost",
+    "max_time": "--max-time",
+    "run_dir": "--run-dir",
+    "test_set": "--test-set",
+    "seed_candidate": "seed",
+}
+NAMED = re.compile(rf"(?<![\w/.'-])({'|'.join(FLAGS)})(?![\w/-]|\.\w)")
+FOR_DOMAINS = ("option", "domain_model", "domain_prices")
+# What a domain brings with it, by the flag that would contradict that.
+NOT_FOR_DOMAINS = {
+    "evaluator": "its own evaluator",
+    **dict.fromkeys(("dataset", "valset", "test_set"), "its own examples"),
+    "objective": "its own objective",
+    "background": "its own background",
+    "timeout": "its own time limits",
+    "pass_env": "no command to pass a variable to",
+    **dict.fromkeys(("allow_read", "allow_write", "allow_network", "allow_gpu"), "its own sandbox"),
+}
+
+
+class TextJob(Table):
+    """The flags. Paths start from the current folder. Without a domain, there are both a file and
+    an evaluator."""
+
+    file: Place | None = None
+    evaluator: str = ""
+    domain: str | None = None
+    option: tuple[str, ...] = ()
+    domain_model: str | None = None
+    domain_prices: str | None = None
+    dataset: Place | None = None
+    valset: Place | None = None
+    test_set: Place | None = None
+    objective: str | None = None
+    background: str | None = None
+    seedless: bool = False
+    model: str | None = None
+    reasoning: str | None = None
+    prices: str | None = None
+    budget: Count | None = None
+    max_cost: Positive | None = None
+    max_time: Positive | None = None
+    timeout: Positive | None = None
+    workers: Count = 1
+    backend: str | None = None
+    tune_constants: bool = False
+    noisy: bool = False
+    seed: Annotated[int, Field(ge=0)] = 0
+    pass_env: tuple[str, ...] = ()
+    allow_read: tuple[Place, ...] = ()
+    allow_write: tuple[Place, ...] = ()
+    allow_network: bool = False
+    allow_gpu: bool = False
+    evaluator_id: str | None = None
+    run_dir: Place | None = None
+    out: Place | None = None
+
+    def with_backend(self, has_proposer: bool) -> Self:
+        """With its backend named. Without a proposer, only the text's numbers can be tuned."""
+        wants_proposer = self.seedless or self.tune_constants or self.reasoning or self.prices
+        usual = "pareto" if has_proposer or wants_proposer else CONSTANTS
+        backend = choose("backend", self.backend or usual, BACKENDS)
+        if backend == CONSTANTS and (self.seedless or self.tune_constants):
+            flag = "--seedless" if self.seedless else "--tune-constants"
+            raise InputError(f"{flag} needs a proposer, which --backend constants has not.")
+        return self.model_copy(update={"backend": backend})
+
+    def to_model(self) -> Model:
+        """The proposer."""
+        if not self.model:
+            raise InputError(
+                "Name the language model with --model, and set OPENAI_API_KEY or OPENAI_BASE_URL. "
+                "With `nextprobe mcp`, your own harness can be the proposer instead."
+            )
+        if self.max_cost is not None and self.prices is None:
+            raise InputError("--max-cost needs the model's prices, as in --prices 0.25,2")
+        return Model(self.model, reasoning=self.reasoning, prices=_prices(self.prices, "--prices"))
+
+    def to_domain_model(self) -> Model:
+        """The fixed solver or judge of a domain that has one: by default, the proposer's model."""
+        if self.domain_model is not None:
+            prices = _prices(self.domain_prices, "--domain-prices")
+            if self.max_cost is not None and prices is None:
+                raise InputError("--max-cost needs --domain-prices too, as in 0.25,2")
+            return Model(self.domain_model, prices=prices)
+        if not self.model:
+            raise InputError(
+                f"The domain {self.domain} needs a language model. Name it with --domain-model."
+            )
+        return self.to_model()
+
+    def options(self) -> dict[str, Any]:
+        """The domain's."""
+        found: dict[str, Any] = {}
+        for pair in self.option:
+            key, equals, text = pair.partition("=")
+            if not (equals and (key := fold(key))):
+                raise InputError(f"Write --option as KEY=VALUE, not {pair!r}.")
+            if key == "model":
+                raise InputError("Name the domain's model with --domain-model, not with --option.")
+            if key in found:
+                raise InputError(f"--option {key} is given twice. Write a list as {key}=[1,2].")
+            found[key] = _value(text)
+        return found
+
+
+def read_text_job(flags: dict[str, Any]) -> TextJob:
+    """The job on the command line. Flags that are None have their defaults."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    if "domain" in given:
+        _check_for_domain(given)
+    elif stray := [name for name in FOR_DOMAINS if name in given]:
+        raise InputError(f"{_flag(stray[0])} needs --domain.")
+    elif "file" not in given or not given.get("evaluator", "").strip():
+        raise InputError(
+            'Give a file and what scores it: FILE --evaluator "python score.py {candidate}". Or '
+            "name a ready task with --domain."
+        )
+    try:
+        job = TextJob.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flag = _flag(str(fault["loc"][0]))
+        raise InputError(f"{flag}: {fault['msg']}, not {fault['input']!r}.") from None
+    if not job.dataset and (job.valset or job.test_set):
+        raise InputError(
+            "--valset and --test-set need a --dataset, from which the proposer learns."
+        )
+    if job.seedless and job.domain is None and not (job.objective or "").strip():
+        raise InputError(
+            "--seedless needs an --objective, from which the first version is written."
+        )
+    return job
+
+
+def in_flags(message: str) -> str:
+    """A message of the solver's, for one who has the command line and not Python's settings."""
+    message = re.sub(r"set evaluator_id='([^']*)'", r"add --evaluator-id \1", message)
+    message = message.replace(", or close() its Optimizer,", ",")
+    message = message.replace("use a language model.", "name a language model with --model.")
+    return NAMED.sub(lambda name: FLAGS[name[0]], message)
+
+
+def _check_for_domain(given: dict[str, Any]) -> None:
+    for name, own in NOT_FOR_DOMAINS.items():
+        if name in given:
+            raise InputError(
+                f"{_flag(name)} cannot go with --domain, since a domain has {own}. Drop the flag; "
+                "--option changes what the domain allows."
+            )
+    if "file" in given and given.get("seedless"):
+        raise InputError("With --domain the file is the seed; drop either it or --seedless.")
+    if "domain_prices" in given and "domain_model" not in given:
+        raise InputError("--domain-prices needs --domain-model. The proposer's are --prices.")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _prices(text: str | None, flag: str) -> list[float] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"(\d*\.?\d+)(, *\d*\.?\d+){1,2}", text.strip()):
+        raise InputError(
+            f"Write {flag} as INPUT,OUTPUT or INPUT,OUTPUT,CACHED, each for a million tokens, as "
+            f"in {flag} 0.25,2"
+        )
+    return [float(price) for price in text.split(",")]
+
+
+def _value(text: str) -> Any:
+    """As TOML reads it; or else, and if it is a date or a time, the text itself."""
+    with suppress(tomllib.TOMLDecodeError, RecursionError):
+        table = tomllib.loads(f"value = {text}")
+        if len(table) == 1 and not isinstance(table["value"], date | time):
+            return table["value"]
+    if text.lstrip().startswith(("[", "{")):
+        raise InputError(
+            f"--option cannot read {text!r:.80} as TOML. Put text in quotes, and the whole in the "
+            """shell's: --option 'KEY=["a", "b"]'"""
+        )
+    return text

@@ -1,0 +1,152 @@
+"""The run of a text job: its settings, its folder, and what it leaves for the user."""
+
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from nextprobe.core import journal
+from nextprobe.core.errors import InputError, RunFailed
+from nextprobe.core.files import home
+from nextprobe.evaluators.probation import BrokenEvaluator
+from nextprobe.jobs.text_job import TextJob, in_flags
+from nextprobe.jobs.text_subject import Subject, open_subject
+from nextprobe.jobs.winners import Winners
+from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.config import EngineConfig, GEPAConfig, ReflectionConfig
+from nextprobe.solvers.text.identity import digest
+from nextprobe.solvers.text.optimize import ProposerFailed, optimize_anything
+from nextprobe.solvers.text.result import GEPAResult
+from nextprobe.solvers.text.store import EvaluationRow, read_text_run
+
+BASE_BUDGET, BUDGET_PER_EXAMPLE = 100, 10
+
+
+def run_text_job(job: TextJob) -> dict[str, Any]:
+    """Run or resume a job; save its winners, and sum it up."""
+    job = job.with_backend(has_proposer=bool(job.model))
+    with redirect_stdout(sys.stderr), open_text_job(job) as sitting, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*The result is the best so far")  # The summary tells.
+        subject = sitting.subject
+        model = None if job.backend == CONSTANTS else job.to_model()
+        config = GEPAConfig(sitting.engine, ReflectionConfig(reflection_lm=model))
+        sitting.announce()
+        try:
+            result = optimize_anything(
+                **subject.arguments,
+                evaluator=subject.evaluator,
+                batch_evaluator=subject.batch_evaluator,
+                config=config,
+            )
+        except BaseException as error:
+            sitting.rescue(getattr(error, "partial_result", None))
+            raise
+        return sitting.conclude(result)
+
+
+@contextmanager
+def open_text_job(job: TextJob) -> Iterator["Sitting"]:
+    """The job, made ready. Errors inside the block come out in the command line's terms."""
+    try:
+        with ExitStack() as stack:
+            sitting = Sitting(job, open_subject(job, stack))
+            yield sitting
+    except BrokenEvaluator as error:
+        # Set aside, so that the mended evaluator starts with a whole budget and no false failures.
+        (sitting.run_dir / journal.FILE).replace(sitting.run_dir / f"broken-{journal.FILE}")
+        raise InputError(str(error)) from None
+    except InputError as error:
+        raise InputError(in_flags(str(error))) from None
+    except (ProposerFailed, ConnectionError) as error:
+        raise RunFailed(str(error)) from None
+
+
+class Sitting:
+    """What surrounds the search, whoever its proposer is. Making one writes nothing."""
+
+    def __init__(self, job: TextJob, subject: Subject) -> None:
+        self.subject, task, domain = subject, subject.task, subject.domain
+        noisy = job.noisy or bool(domain and domain.noisy)
+        where = [str(Path.cwd()), str(subject.file.path.resolve())]
+        identity = [task.identity(), subject.evaluator_id, where, job.seed, job.backend, noisy]
+        self.run_dir = (job.run_dir or home() / "runs" / digest(identity)[:12]).absolute()
+        if subject.workspaces:
+            subject.workspaces.keep_in(self.run_dir)
+        examples = BUDGET_PER_EXAMPLE * len(task.val) + 2 * len(task.test) if job.dataset else 0
+        self.engine = EngineConfig(
+            run_dir=self.run_dir,
+            seed=job.seed,
+            display_progress_bar=None,
+            raise_on_exception=subject.ends_itself,  # Then an exception is our own.
+            max_metric_calls=job.budget or (domain.budget if domain else BASE_BUDGET + examples),
+            max_workers=job.workers,
+            backend=job.backend or "pareto",
+            tune_constants=job.tune_constants,
+            noisy=noisy,
+            max_cost=job.max_cost,
+            max_time=job.max_time,
+            evaluation_timeout=None if subject.ends_itself else job.timeout,
+            evaluator_id=subject.evaluator_id,
+        )
+        self._winners = Winners(subject.file, subject.name, job.out, self.run_dir)
+        earlier = self._evaluations()
+        self._spent_earlier = len(earlier)
+        subject.probation.is_over = any(row.score is not None for row in earlier)
+
+    def announce(self) -> None:
+        """Say so if the run is resumed."""
+        if self._spent_earlier:
+            print(f"Resuming after {self._spent_earlier} evaluations.", file=sys.stderr)
+
+    def rescue(self, so_far: GEPAResult | None) -> None:
+        """Save what a run that is cut short has gained."""
+        if so_far and (so_far.best_idx or any(so_far.best_idx_per_task or ())):
+            path, _ = self._save(so_far)
+            print(f"Best so far: {path}", file=sys.stderr)
+
+    def conclude(self, result: GEPAResult) -> dict[str, Any]:
+        """Save the winners, and sum up the run as data for JSON. A failed score is None."""
+        probation, domain = self.subject.probation, self.subject.domain
+        if probation.cause and not probation.is_over:
+            raise probation.verdict()
+        scored = {row.candidate for row in self._evaluations() if row.score is not None}
+        path, tasks = None, []
+        if scored:
+            path, files = self._save(result)
+            pairs = zip(files, result.best_score_per_task or (), strict=True)
+            tasks = [{"file": str(file), "score": _finite(score)} for file, score in pairs]
+        return {
+            "success": result.success,
+            "message": in_flags(result.message),
+            "seed_score": _finite(result.val_aggregate_scores[0]) if 0 in scored else None,
+            "best_score": _finite(result.best_score) if scored else None,
+            "is_seed": not result.best_idx,
+            "backend": self.engine.backend,
+            "test": result.test and {k: _finite(x) for k, x in result.test._asdict().items()},
+            "spent": result.total_metric_calls,
+            "budget": self.engine.max_metric_calls,
+            "model_calls": result.model_calls,
+            "cost": _finite(result.cost),
+            "best_file": path and str(path),
+            "tasks": tasks,
+            "domain": domain and domain.name,
+            "isolation": self.subject.isolation,
+            "run_dir": str(self.run_dir),
+        }
+
+    def _save(self, result: GEPAResult) -> tuple[Path, list[Path]]:
+        task = self.subject.task
+        examples = [task.examples[k] for k in task.val]
+        return self._winners.save(result.best_candidate, result.best_per_task or (), examples)
+
+    def _evaluations(self) -> list[EvaluationRow]:
+        with suppress(InputError):  # There is no run yet, or opening it will say what is wrong.
+            return read_text_run(self.run_dir).evaluations
+        return []
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None

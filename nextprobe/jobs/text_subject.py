@@ -1,0 +1,132 @@
+"""What a text job optimizes: the seed, its evaluator and its examples."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nextprobe.core import plugins
+from nextprobe.core.errors import InputError
+from nextprobe.core.text import choose
+from nextprobe.core.workspace.confinement import Confinement, Grants
+from nextprobe.core.workspace.pool import Workspaces
+from nextprobe.evaluators import domains
+from nextprobe.evaluators.command import Command, command_digest
+from nextprobe.evaluators.datasets import read_examples
+from nextprobe.evaluators.function import names_function, on_probation
+from nextprobe.evaluators.probation import Probation
+from nextprobe.evaluators.running import split_command
+from nextprobe.evaluators.text_file import TextFile
+from nextprobe.jobs.confined_function import ConfinedFunction
+from nextprobe.jobs.text_job import TextJob
+from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.task import Task
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that a run needs to know of it. `arguments` are those of `optimize_anything` but the
+    evaluators and the settings, and `task` is made of them. The winner is named after `name`, and
+    is stored as `file` is."""
+
+    file: TextFile
+    name: Path
+    arguments: dict[str, Any]
+    task: Task
+    evaluator: Callable[..., Any]
+    evaluator_id: str
+    probation: Probation
+    ends_itself: bool  # Whether the evaluator keeps to the timeout without help.
+    workspaces: Workspaces | None = None
+    domain: domains.Domain | None = None
+
+    @property
+    def isolation(self) -> str:
+        """What confines the candidates' code. It is empty for a domain that runs none."""
+        if self.domain:
+            return self.domain.isolation
+        assert self.workspaces
+        return self.workspaces.site.isolation
+
+    @property
+    def batch_evaluator(self) -> Callable[..., Any] | None:
+        """Only a domain may have one."""
+        return self.domain.batch_evaluator if self.domain else None
+
+
+def open_subject(job: TextJob, stack: ExitStack) -> Subject:
+    """From the job's domain, or its file and evaluator. Nothing is evaluated or written."""
+    if job.file and job.file.is_dir():
+        raise InputError(f"{job.file} is a folder; give the one file to improve.")
+    if job.domain is not None:
+        return _from_domain(job, choose("domain", job.domain, domains.NAMES))
+    assert job.file
+    file = TextFile(job.file) if job.seedless else TextFile.read(job.file)
+    splits = {"dataset": job.dataset, "valset": job.valset, "test_set": job.test_set}
+    told: dict[str, Any] = {name: path and read_examples(path) for name, path in splits.items()}
+    told |= {"objective": job.objective, "background": job.background}
+    task = Task(file.text, **told)
+    words, has_examples = split_command(job.evaluator), bool(job.dataset)
+    workspaces = stack.enter_context(closing(_workspaces(job, words)))
+    confinement = workspaces.site.confinement
+    probation = Probation(len(set(task.val)), file.text, confinement)
+    evaluator: Callable[..., Any]
+    if not names_function(words):
+        command = Command(
+            words, file, workspaces, probation, has_examples=has_examples, timeout=job.timeout
+        )
+        evaluator, identity = stack.enter_context(closing(command)), command_digest(words, file)
+    elif confinement:
+        function = ConfinedFunction(
+            words[0], workspaces, probation, has_examples=has_examples, timeout=job.timeout
+        )
+        stack.callback(function.close)
+        evaluator, identity = function.evaluator, f"{words[0]}-{function.digest}"
+    else:
+        evaluator = on_probation(plugins.resolve(words[0], [str(Path.cwd())]), probation)
+        identity = f"{words[0]}-{plugins.source_digest(words[0])}"
+    arguments, identity = {"seed_candidate": file.text, **told}, job.evaluator_id or identity
+    ends_itself = bool(confinement) or not names_function(words)
+    return Subject(
+        file, job.file, arguments, task, evaluator, identity, probation, ends_itself, workspaces
+    )
+
+
+def _workspaces(job: TextJob, words: list[str]) -> Workspaces:
+    """Confined, unless no model writes the text."""
+    readable, writable = ([p.absolute() for p in ps] for ps in (job.allow_read, job.allow_write))
+    grants = Grants(readable, writable, job.pass_env, job.allow_network, job.allow_gpu)
+    folder, confinement = Path.cwd(), None
+    if job.file and folder == folder.parent:  # Where some MCP clients start their servers.
+        folder = job.file.resolve().parent
+    if job.backend != CONSTANTS:
+        learned = job.dataset and job.dataset.resolve()
+        held_out = [path for path in (job.valset, job.test_set) if path]
+        hidden = [path for path in held_out if path.resolve() != learned]
+        hidden += [job.run_dir] if job.run_dir else []
+        confinement = Confinement(folder, words, hidden, grants)
+    private = job.workers > 1 and not names_function(words)
+    return Workspaces(folder, grants, confinement, private=private)
+
+
+def _from_domain(job: TextJob, name: str) -> Subject:
+    if job.file and not job.file.is_file():
+        raise InputError(f"There is no file {str(job.file)!r}. Drop it to use the domain's seed.")
+    options = job.options()
+    if domains.calls_model(name, options):
+        options["model"] = job.to_domain_model()
+    elif job.domain_model is not None:
+        raise InputError(f"The domain {name} calls no model; drop --domain-model.")
+    domain = domains.domain(name, **options)
+    # Without a file of the user's, no path needs guarding; the folder is one that none can take.
+    own = TextFile(Path(), None if job.seedless else domain.seed_candidate)
+    file = TextFile.read(job.file) if job.file else own
+    told = {k: v for k, v in domain.arguments.items() if "evaluator" not in k}
+    arguments = told | {"seed_candidate": file.text}
+    task = Task(file.text, **{k: v for k, v in told.items() if k != "seed_candidate"})
+    identity = job.evaluator_id or vars(domain.evaluator)["evaluator_id"]
+    named, probation = Path(name + domain.suffix), Probation(len(set(task.val)))
+    return Subject(
+        file, named, arguments, task, domain.evaluator, identity, probation, True, domain=domain
+    )

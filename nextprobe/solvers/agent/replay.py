@@ -1,0 +1,48 @@
+"""An earlier run's replies, standing in for the model."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.messages import Reply
+from nextprobe.solvers.agent.catalogue import COMPUTE
+from nextprobe.solvers.agent.conversation import answers
+from nextprobe.solvers.agent.record import Step
+from nextprobe.solvers.numeric.store import read_run
+
+
+class Replay:
+    """A stored reply answered the results of its own run. Once those differ, a `strict` replay
+    ends, and any other goes on with a warning."""
+
+    def __init__(self, folder: str | os.PathLike[str], strict: bool) -> None:
+        self._stored, self._strict = read_run(Path(folder).expanduser()), strict
+        self._differs = False
+        if not self._stored.replies:
+            raise InputError(f"The run in {folder} has no model's replies to replay.")
+
+    def following(self, steps: Sequence[Step], replies: Sequence[Reply]) -> Reply | None:
+        """The stored reply that comes after these, if there is one."""
+        stored, count = self._stored, len(replies)
+        if count >= len(stored.replies) or (
+            count and replies[-1].ended != stored.replies[count - 1].ended
+        ):
+            return None
+        ours, theirs = _results(steps, count), _results(stored.steps, count)
+        if ours != theirs and self._strict:
+            return None
+        if ours != theirs and not self._differs:
+            self._differs = True
+            warnings.warn(
+                f"The replay departs from the stored run at reply {count}. Check that the "
+                "objective, the seed and the settings are the same.",
+                stacklevel=2,
+            )
+        return stored.replies[count]
+
+
+def _results(steps: Sequence[Step], reply: int) -> list[str]:
+    """The agent's code may print the time or a random number, and it changes nothing in the run."""
+    return [step.result for step in answers(steps, reply) if step.tool != COMPUTE.name]

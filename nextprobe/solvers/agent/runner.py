@@ -1,0 +1,170 @@
+"""The built-in harness: ask the model, carry out its calls, and ask again."""
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.client import Client
+from nextprobe.core.model.errors import LimitReached, ModelError, Overflow, Refused, Unreachable
+from nextprobe.core.model.messages import Reply, Usage
+from nextprobe.core.model.settings import Model
+from nextprobe.solvers.agent import conversation
+from nextprobe.solvers.agent.record import Kind
+from nextprobe.solvers.agent.replay import Replay
+from nextprobe.solvers.agent.settings import Agent
+from nextprobe.solvers.agent.toolbox import RECALLED_SEARCHES, Toolbox
+from nextprobe.solvers.agent.wording import say
+from nextprobe.solvers.numeric.tools import METHODS
+
+if TYPE_CHECKING:
+    from nextprobe.solvers.numeric.run import Run
+    from nextprobe.solvers.numeric.store import Contents
+
+MOST_CALLS_A_REPLY = 16
+FULL_SHARE = 0.85  # Of the context, less the room for a reply.
+# Ever shorter summaries: the searches recalled, and the characters kept of the latest results.
+SUMMARIES = ((RECALLED_SEARCHES, 2000), (0, 200))
+
+
+class Runner(Toolbox):
+    """Its whole state is the replies and the steps, so a resumed run needs nothing else."""
+
+    def __init__(
+        self, settings: Agent, model: Model | None, paid: Callable[[Usage], None] | None = None
+    ) -> None:
+        if model is None and settings.replay is None:
+            raise InputError("The agent needs a model: give its name, as model=... or --model.")
+        super().__init__(settings, paid)
+        self._client = Client(model, settings.max_calls, settings.max_cost) if model else None
+        self._replay = Replay(settings.replay, strict=bool(model)) if settings.replay else None
+        self._answered = False
+
+    def attach(self, run: "Run", stored: "Contents | None") -> None:
+        """The model is asked before the start is evaluated, so that a wrong key costs nothing."""
+        self.replies = stored.replies if stored else []
+        super().attach(run, stored)
+        if self._client:
+            self._client.meter.count(self.usage)
+        has_choices = self._env.dimension and self._env.remaining > len(self._engine.again)
+        if has_choices and not (self.finished or self.replies or self._open):
+            self._consult()
+
+    def steer(self, waiting: bool) -> bool:
+        while not super().steer(waiting):
+            if self._stopped or self.finished or (waiting and not self._opens_with_method()):
+                return False
+            self.conclude()
+            if self._unanswered():
+                self._answer()
+            elif self._bad_turns() >= self.settings.max_bad_turns:
+                self.give_up(f"its last {self.settings.max_bad_turns} replies were of no use")
+            else:
+                self._consult()
+            if self._engine.active:
+                break
+        return True
+
+    def give_up(self, cause: str) -> None:
+        super().give_up(cause)
+        if self.settings.fallback:
+            warnings.warn(f"The autopilot takes over from the agent: {cause}.", stacklevel=2)
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def _opens_with_method(self) -> bool:
+        """A method's first points need not wait for the start's value."""
+        calls = self.replies[0].calls if self.replies and not self.steps else ()
+        return bool(calls) and calls[0].name in METHODS
+
+    def _unanswered(self) -> int:
+        """How many steps the latest reply still needs."""
+        needed = min(max(len(self.replies[-1].calls), 1), MOST_CALLS_A_REPLY) if self.reply else 0
+        return needed - len(conversation.answers(self.steps, self.reply))
+
+    def _answer(self) -> None:
+        """Take up the next call of the latest reply."""
+        reply = self.replies[-1]
+        if not reply.calls:
+            message = "cut_off" if reply.cut_off else "no_call"
+            self.add(Kind.FAULT, say(message, remaining=self._env.remaining))
+            return
+        call = reply.calls[len(conversation.answers(self.steps, self.reply))]
+        if reply.cut_off and not call.is_whole:
+            self.add(Kind.FAULT, say("cut_off"), call.name, call.arguments)
+        else:
+            self.begin(call.name, call.arguments)
+
+    def _bad_turns(self) -> int:
+        """Replies in a row without one useful call, since the agent last took over."""
+        useful = 0
+        for step in reversed(self.steps):
+            if step.kind in (Kind.STOP, Kind.NOTICE) or (
+                step.kind == Kind.CALL and not self.is_bad(step)
+            ):
+                useful = step.reply
+                break
+        return self.reply - useful
+
+    def _consult(self) -> None:
+        """Get the next reply and make it safe, or else give up."""
+        if self._has_news():
+            self.add(Kind.NOTICE, say("resumed", summary=self.summary()))
+        try:
+            reply = self._next_reply()
+        except LimitReached as error:
+            self.give_up(str(error))
+        except ModelError as error:
+            self.failure = error
+            if self._is_for_the_user(error):
+                raise error.at_outset("The agent") from None
+            self.give_up(str(error))
+        else:
+            self.replied(reply)
+
+    def _is_for_the_user(self, error: ModelError) -> bool:
+        """Whether to raise it: it points at a wrong setting, and raising loses no evaluation."""
+        if not self.replies:
+            return isinstance(error, Refused | Unreachable) or not self.settings.fallback
+        return isinstance(error, Refused) and not self._answered and self._run.store is not None
+
+    def _has_news(self) -> bool:
+        """Whether there are evaluations that the model has not been told of."""
+        if not self.steps:
+            return len(self._env.history) > 0
+        last = self.steps[-1]
+        foreign = last.kind == Kind.STOP or (last.reply == 0 and last.kind != Kind.NOTICE)
+        return foreign or self._env.spent > last.after
+
+    def _next_reply(self) -> Reply:
+        client = self._client
+        if self._replay and (stored := self._replay.following(self.steps, self.replies)):
+            if client:
+                client.meter.count(stored.usage)
+            return stored
+        if client is None:
+            raise LimitReached("the stored replies have run out")
+        summaries, model = list(SUMMARIES), client.model
+        room = FULL_SHARE * (model.context - (model.max_output or 0))
+        if conversation.growth(self.steps, self.replies) > room:
+            self._shorten(*summaries.pop(0))
+        while True:
+            turns = conversation.build(self.instructions(), self.task(), self.steps, self.replies)
+            try:
+                reply = client.complete(turns, self.specifications())
+            except Overflow as error:
+                if not (summaries and self.steps):
+                    raise Overflow(f"{error}; offer fewer tools or use a larger context") from None
+                self._shorten(*summaries.pop(0))
+            else:
+                self._answered = True
+                return reply
+
+    def _shorten(self, recalled: int, characters: int) -> None:
+        """Put a summary from the record in the conversation's place. It takes no model call."""
+        latest = conversation.answers(self.steps, self.reply)
+        room = max(characters // max(len(latest), 1), 20)
+        summary = self.summary(recalled)
+        self.add(Kind.SUMMARY, say("shortened", summary=summary, latest=latest, room=room))

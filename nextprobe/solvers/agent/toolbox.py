@@ -1,0 +1,284 @@
+"""A run's tools as a model uses them, whichever harness carries its calls."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.ledger import Chooser
+from nextprobe.core.model.errors import ModelError
+from nextprobe.core.model.messages import Reply, ToolSpec, Usage
+from nextprobe.core.text import choose
+from nextprobe.solvers.agent import catalogue, computing, results
+from nextprobe.solvers.agent.catalogue import AUTOPILOT, COMPUTE, FINALIZE, NOTES
+from nextprobe.solvers.agent.record import Kind, Step
+from nextprobe.solvers.agent.settings import Agent
+from nextprobe.solvers.agent.wording import instructions, legend, say
+from nextprobe.solvers.numeric.autopilot import Autopilot
+from nextprobe.solvers.numeric.engine import MOST_IDLE_CALLS, Call, Pilot, View
+from nextprobe.solvers.numeric.methods.base import Reason
+from nextprobe.solvers.numeric.space import FARTHEST
+from nextprobe.solvers.numeric.tools import AnalysisTool, Tool
+
+if TYPE_CHECKING:
+    from nextprobe.solvers.numeric.run import Run
+    from nextprobe.solvers.numeric.store import Contents
+
+MOST_FREE_CALLS = 8
+RECALLED_SEARCHES = 12
+LONGEST_ECHO = 200
+INTERRUPTED = "interrupted"
+
+
+class Toolbox(Pilot):
+    """Give it to a `Run` as the controller. It checks calls, credits them and records them.
+
+    `paid` sees the total usage after each reply of a model whose calls pass through us.
+    `isolation` confines the code of `compute`, if that is on offer. Neither that code nor an
+    outside harness can read the places that are `hidden`.
+    """
+
+    def __init__(self, settings: Agent, paid: Callable[[Usage], None] | None = None) -> None:
+        self.settings, self._paid = settings, paid
+        self.tools = dict(catalogue.select(settings.tools))
+        self.isolation = computing.isolation() if COMPUTE.name in self.tools else ""
+        if not self.isolation:
+            self.tools.pop(COMPUTE.name, None)
+        self.hidden: list[Path] = []
+        self.steps: list[Step] = []
+        self.replies: list[Reply] = []
+        self.failure: ModelError | None = None  # What stopped the agent, unless a limit did.
+        self._stopped = False
+
+    def attach(self, run: "Run", stored: "Contents | None") -> None:
+        self._run, self._engine, self._env = run, run.engine, run.env
+        self.steps = stored.steps if stored else []
+        self._engine.ended = self._is_finalized()
+        if not self._open and self._env.remaining:  # Whoever had taken over hands back.
+            self._engine.end_call(INTERRUPTED)
+        if not self.finished:
+            self._engine.agent_stop = ""
+        if run.store:
+            told = {"instructions": self.instructions(), "task": self.task()}
+            run.store.briefed(told | {"tools": list(self.tools), "isolation": self.isolation})
+            self.hidden.append(run.store.folder)
+
+    def specifications(self) -> list[ToolSpec]:
+        """The tools on offer."""
+        return [catalogue.specification(tool) for tool in self.tools.values()]
+
+    def instructions(self) -> str:
+        """How to go about any problem."""
+        return self.settings.prompt or instructions(self.tools)
+
+    def task(self) -> str:
+        """The generic facts of this problem, and the user's description. Stable during a run."""
+        space = self._env.space
+        described = space.describe()
+        limits = [[x if abs(x) < FARTHEST else None for x in pair] for pair in described["bounds"]]
+        return say(
+            "task",
+            variables=len(space.x0),
+            budget=self._env.budget,
+            start=json.dumps(described["x0"]),
+            scales=", ".join(f"{scale:.3g}" for scale in space.scale),
+            bounds=json.dumps(limits) if any(pair != [None, None] for pair in limits) else "",
+            description=self.settings.description,
+        )
+
+    def summary(self, recalled: int = RECALLED_SEARCHES) -> str:
+        """Where the run stands, for a model that has not seen it or has forgotten it."""
+        calls = [step for step in self.steps if step.kind == Kind.CALL]
+        notes = [json.loads(step.arguments)["text"] for step in calls if step.tool == NOTES.name]
+        searches = [step for step in calls if step.reason]
+        return say(
+            "summary",
+            situation=results.render(self._env, View(self._engine).look("situation")),
+            notes=notes[-1] if notes else "",
+            searches=searches[max(len(searches) - recalled, 0) :],
+        )
+
+    def replied(self, reply: Reply) -> None:
+        """Make a reply safe, before any of its calls is carried out."""
+        if self._run.store:
+            self._run.store.replied(reply)
+        self.replies.append(reply)
+        if self._paid:
+            self._paid(self.usage)
+
+    def accounts(self) -> dict[str, Any]:
+        return asdict(self.usage)
+
+    @property
+    def reply(self) -> int:
+        """The number of the model's latest reply; 0 if its replies do not pass through us."""
+        return len(self.replies)
+
+    @property
+    def usage(self) -> Usage:
+        """What the replies have taken."""
+        return Usage.total(reply.usage for reply in self.replies)
+
+    @property
+    def finished(self) -> bool:
+        """Whether no call can spend any more."""
+        return self._engine.ended or self._run.is_stopped() or not self._env.remaining
+
+    @property
+    def has_searched(self) -> bool:
+        """Whether any call has spent an evaluation."""
+        return any(step.after > step.before for step in self.steps)
+
+    def call(
+        self, name: str, arguments: str | Mapping[str, Any], evaluate: Callable[[], object]
+    ) -> Step:
+        """Carry out a call. `evaluate` evaluates what the run asks for; it may stop early."""
+        self.conclude()
+        step = self.begin(name, arguments)
+        if step.ended is None:
+            try:
+                evaluate()
+            finally:
+                self.conclude()
+        return step
+
+    def begin(self, name: str, arguments: str | Mapping[str, Any]) -> Step:
+        """Answer a call or correct it; or else start its search, and leave the step open."""
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        step = self._new(Kind.CALL, name, text)
+        try:
+            tool = self.tools[choose("tool", name[:LONGEST_ECHO], self.tools)]
+            step.tool = tool.name
+            result = self._dispatch(tool, tool.parse(_decode(text)))
+        except InputError as error:
+            step.kind, result = Kind.FAULT, say("refused", cause=str(error))
+        self.steps.append(step)
+        return self._save(step) if result is None else self._end(step, result)
+
+    def add(self, kind: Kind, result: str, tool: str = "", arguments: str = "") -> Step:
+        """Record something other than a call that was carried out."""
+        self.steps.append(self._new(kind, tool, arguments))
+        return self._end(self.steps[-1], result)
+
+    def steer(self, waiting: bool) -> bool:
+        """Go on with the autopilot's turn, if it has one."""
+        if self._stopped:
+            flies = not self._engine.ended and self._fly(Chooser.FALLBACK, 0)
+            self._engine.ended |= not (flies or self._env.pending)
+            return flies
+        left = self._delegated()
+        return left > 0 and self._fly(Chooser.DELEGATION, left)
+
+    def conclude(self) -> None:
+        """End the open search, if there is one, and give its step the result."""
+        if not (step := self._open):
+            return
+        engine, env = self._engine, self._env
+        cut_short = INTERRUPTED if env.remaining else "budget spent"
+        engine.end_call(cut_short)
+        if step.tool == AUTOPILOT.name:
+            step.reason = cut_short if self._delegated() or not env.remaining else Reason.ALLOWANCE
+        else:
+            ours = [call for call in engine.calls if call.number == step.call]
+            step.reason = ours[0].reason if ours else cut_short
+        step.after = env.spent
+        report = results.search_report(env, step.before, step.reason, step.tool)
+        self._end(step, results.render(env, report))
+
+    def give_up(self, cause: str) -> None:
+        """The agent cannot go on, because of `cause`. The autopilot does, if that is allowed."""
+        self.conclude()
+        self._stopped, self._engine.ended = True, not self.settings.fallback
+        self._engine.agent_stop = cause
+        self.add(Kind.STOP, cause, AUTOPILOT.name if self.settings.fallback else "")
+
+    @property
+    def _open(self) -> Step | None:
+        return self.steps[-1] if self.steps and self.steps[-1].ended is None else None
+
+    def _dispatch(self, tool: Tool, arguments: Any) -> str | None:
+        if catalogue.spends(tool):
+            if self.finished:
+                raise InputError(say("over"))
+            if tool is not AUTOPILOT:
+                self._engine.begin(Call(tool.name, arguments), Chooser.AGENT)
+            return None
+        if tool is FINALIZE:
+            if not self.has_searched and not self.finished:
+                raise InputError(say("too_early"))
+            self._engine.ended = True
+            return _finalized(self._env.budget)
+        if tool is COMPUTE:
+            return computing.compute(self._env, arguments.code, self.isolation, self.hidden)
+        if isinstance(tool, AnalysisTool):
+            report = View(self._engine).look(tool.name, **vars(arguments))
+            return f"{results.render(self._env, report)}\n{legend(tool.name)}".strip()
+        return say("noted")
+
+    def _delegated(self) -> int:
+        """What is left of the allowance that the autopilot was handed."""
+        if not (step := self._open) or step.tool != AUTOPILOT.name:
+            return 0
+        allowance = AUTOPILOT.parse(_decode(step.arguments)).allowance or self._env.budget
+        return int(max(step.before + allowance - self._env.spent, 0))
+
+    def _fly(self, chooser: Chooser, limit: int) -> bool:
+        engine = self._engine
+        latest = engine.calls[-MOST_IDLE_CALLS:]
+        if sum(c.chosen_by == chooser and not c.spent for c in latest) == MOST_IDLE_CALLS:
+            return False
+        engine.begin(Autopilot(self._env.settings).decide(View(engine)), chooser, limit)
+        return True
+
+    def _is_finalized(self) -> bool:
+        """A larger budget opens a finalized run again."""
+        return any(step.result == _finalized(self._env.budget) for step in self.steps)
+
+    def _new(self, kind: Kind, tool: str, arguments: str) -> Step:
+        spent, call = self._env.spent, self._engine.numbered + 1
+        number, now = len(self.steps) + 1, time.time()
+        tool, arguments = _storable(tool[:LONGEST_ECHO]), _storable(arguments)
+        return Step(number, kind, tool, arguments, self.reply, spent, spent, call, now)
+
+    def _end(self, step: Step, result: str) -> Step:
+        step.ended, step.result = time.time(), _storable(result)
+        if step.kind == Kind.CALL and not self.finished and self._free_calls() > MOST_FREE_CALLS:
+            step.result += "\n" + say("idle", calls=self._free_calls())
+        self._save(step)
+        return step
+
+    def is_bad(self, step: Step) -> bool:
+        """Whether a step was a fault, or one of too many in a row that spent nothing."""
+        return step.kind == Kind.FAULT or self._free_calls(step.number) > MOST_FREE_CALLS
+
+    def _free_calls(self, upto: int | None = None) -> int:
+        count = 0
+        for step in reversed(self.steps[:upto]):
+            if step.after > step.before or step.kind == Kind.STOP:
+                break
+            count += step.kind == Kind.CALL
+        return count
+
+    def _save(self, step: Step) -> Step:
+        if self._run.store:
+            self._run.store.stepped(self._engine, step)
+        return step
+
+
+def _decode(text: str) -> Any:
+    try:
+        return json.loads(text) if text.strip() else {}
+    except (ValueError, RecursionError):
+        raise InputError(say("not_json")) from None
+
+
+def _finalized(budget: int) -> str:
+    return say("finalized", budget=budget)
+
+
+def _storable(text: str) -> str:
+    """JSON can carry halves of surrogate pairs, which neither SQLite nor UTF-8 can."""
+    return text.encode(errors="replace").decode()

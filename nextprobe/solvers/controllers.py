@@ -1,0 +1,70 @@
+"""The controllers that `minimize` knows by name, or makes from a text."""
+
+from dataclasses import dataclass
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.settings import find_model
+from nextprobe.core.text import choose
+from nextprobe.solvers.agent.settings import Agent
+from nextprobe.solvers.numeric.autopilot import Autopilot
+from nextprobe.solvers.numeric.engine import Call, Controller, Pilot, View
+from nextprobe.solvers.numeric.methods.base import Reason
+from nextprobe.solvers.numeric.taylor.method import TaylorArguments
+from nextprobe.solvers.numeric.tools import METHODS
+from nextprobe.solvers.written.text import LONGEST, Kind, check_model, kind_of
+
+AGENT = "agent"
+NAMES = ("autopilot", *(name for name in METHODS if name != "rebuild"))
+
+
+@dataclass(frozen=True)
+class OneMethod:
+    """Runs a method until it ends. The Taylor method restarts instead, until the budget ends."""
+
+    tool: str
+
+    def decide(self, run: View) -> Call | None:
+        if not run.calls or run.calls[-1].tool != self.tool:
+            return Call(self.tool)
+        if run.calls[-1].reason in (Reason.NUMERICAL, Reason.ALLOWANCE):
+            return Call(self.tool)
+        return Call("taylor", TaylorArguments(restart=True)) if self.tool == "taylor" else None
+
+
+def from_text(text: str, has_model: bool, time_limit: float | None = None) -> Controller | Agent:
+    """The controller for one run. `time_limit` is a program's."""
+    if len(text) > LONGEST:
+        raise InputError(f"A controller's text may have {LONGEST:,} characters; shorten it.")
+    check_model(text, has_model)
+    if (kind := kind_of(text)) == Kind.SETTINGS:
+        from nextprobe.solvers.written.settings import parse_settings
+
+        return Autopilot(parse_settings(text))
+    if kind == Kind.PROGRAM:
+        from nextprobe.solvers.written.program import Program
+
+        return Program(text, time_limit)
+    return Agent(prompt=text)
+
+
+def find_controller(controller: object, model: object = None) -> Controller | Pilot:
+    """The controller that a user means."""
+    if isinstance(controller, str) and kind_of(controller):
+        controller = from_text(controller, model is not None)
+    elif isinstance(controller, str):
+        name = choose("controller", controller, (*NAMES, AGENT))
+        controller = {"autopilot": Autopilot(), AGENT: Agent()}.get(name, OneMethod(name))
+    if isinstance(controller, Agent):
+        from nextprobe.solvers.agent.runner import Runner
+
+        return Runner(controller, None if model is None else find_model(model))
+    if model is not None:
+        raise InputError('Only the agent uses a model: set controller to "agent", or drop model.')
+    if isinstance(controller, Pilot):
+        return controller
+    if isinstance(controller, type) or not isinstance(controller, Controller):
+        raise InputError(
+            f"controller must be one of {', '.join(NAMES)}, agent, a controller's text or file, "
+            "or an object with decide(run)."
+        )
+    return controller

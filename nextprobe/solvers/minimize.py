@@ -1,0 +1,142 @@
+"""`minimize`: the solver with its own loop of evaluations."""
+
+import hashlib
+import numbers
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import closing
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import OptimizeResult, OptimizeWarning
+
+from nextprobe.core.errors import InputError, unknown
+from nextprobe.core.model.settings import Model
+from nextprobe.solvers.agent.settings import Agent
+from nextprobe.solvers.numeric.engine import Controller
+from nextprobe.solvers.numeric.rounds import Rounds
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.space import make_space
+from nextprobe.solvers.numeric.stopping import Stopping
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: Any = (),
+    bounds: Any = None,
+    budget: int | None = None,
+    controller: str | os.PathLike[str] | Controller | Agent = "autopilot",
+    model: str | Model | None = None,
+    scale: ArrayLike | None = None,
+    noisy: bool | None = None,
+    target: float | None = None,
+    max_time: float | None = None,
+    callback: Callable[..., Any] | None = None,
+    workers: int | Executor = 1,
+    history: Any = None,
+    on_error: Literal["raise", "skip"] = "raise",
+    run_dir: str | os.PathLike[str] | None = None,
+    seed: Any = None,
+    progress: bool | None = None,
+) -> OptimizeResult:
+    """Minimize `fun(x, *args)` without derivatives, in as few evaluations as possible.
+
+    Parameters
+    ----------
+    fun : Gets a new array each time, and returns a number. NaN, infinity or a penalty such as
+        1e10 marks a failed evaluation, which the search steers around.
+    x0 : The start. It is evaluated first.
+    bounds : `(low, high)` for each variable, with None for no limit, or SciPy's `Bounds`.
+    budget : The most calls of `fun`; 50 for each variable by default.
+    controller : "autopilot", "agent" or an `Agent`, a method's name, an object with
+        `decide(run)`, or a winner of the domain "controller", as its text or its file.
+    model : The agent's language model: a name (see OPENAI_BASE_URL, OPENAI_API_KEY) or a `Model`.
+    scale : A worthwhile first step for each variable. By default it is guessed.
+    noisy : Whether a second evaluation of a point may differ. None finds out.
+    target : Stop at this value or below.
+    max_time : Start no evaluation after this many seconds.
+    callback : Called after each evaluation, as `callback(intermediate_result)` or `callback(xk)`.
+        Raise StopIteration to stop.
+    workers : How many evaluations run side by side in threads, or an `Executor` to run them.
+    history : `(points, values)` already paid for, or an earlier result's `history`.
+    on_error : "skip" counts an exception in `fun` as a failed evaluation.
+    run_dir : A folder for the journal. The same call resumes; a larger budget continues.
+    seed : Makes the run repeatable.
+    progress : Show a bar. By default, on a terminal or in a notebook.
+
+    Returns
+    -------
+    SciPy's `OptimizeResult` with `x`, `fun`, `nfev`, `success`, `status`, `message` and `history`.
+    Under noise, `fun` is the estimated true value at `x`, and `fun_error` its standard error.
+    """
+    if not callable(fun):
+        raise InputError(f"fun must be a function, not {type(fun).__name__}; it comes before x0.")
+    args = args if isinstance(args, tuple) else (args,)
+    rounds = Rounds(fun, args, workers, on_error, progress)
+    run = Run(
+        make_space(x0, bounds, scale),
+        budget=budget,
+        controller=controller,
+        model=model,
+        noisy=noisy,
+        seed=seed,
+        stopping=Stopping(target, max_time, callback),
+        history=history,
+        run_dir=run_dir,
+        identity={"args": _digest(args)} if run_dir is not None else None,
+    )
+    with closing(run):
+        return rounds.finish(run)
+
+
+SCIPY_NAMES = {"maxfev": "budget", "maxfun": "budget", "maxiter": "budget", "disp": "progress"}
+OPTIONS = (
+    *("budget", "controller", "scale", "noisy", "target", "max_time", "workers", "history"),
+    *("model", "on_error", "run_dir", "seed", "progress"),
+)
+
+
+def scipy_method(
+    fun: Callable[..., Any],
+    x0: ArrayLike,
+    args: Any = (),
+    bounds: Any = None,
+    constraints: Any = (),
+    callback: Callable[..., Any] | None = None,
+    **options: Any,
+) -> OptimizeResult:
+    """For `scipy.optimize.minimize(fun, x0, method=nextprobe.scipy_method, options={...})`.
+
+    The options are `maxfev`, `disp` and the keywords of `minimize`.
+    """
+    if constraints:
+        raise InputError("nextprobe takes bounds but no constraints; add a penalty to fun.")
+    unused = [
+        name for name in ("jac", "hess", "hessp", "tol") if options.pop(name, None) is not None
+    ]
+    if unused:
+        warnings.warn(f"nextprobe does not use {', '.join(unused)}.", OptimizeWarning, stacklevel=3)
+    chosen: dict[str, Any] = {}
+    for name, value in options.items():
+        ours = SCIPY_NAMES.get(name, name)
+        if ours not in OPTIONS:
+            raise unknown("option", name, [*SCIPY_NAMES, *OPTIONS])
+        if value is not None:
+            chosen[ours] = min(value, chosen[ours]) if ours in chosen else value
+    return minimize(fun, x0, args, bounds, callback=callback, **chosen)
+
+
+def _digest(args: tuple[Any, ...]) -> str:
+    """A hash of the numbers, arrays and text among the arguments; other objects cannot be told
+    apart reliably from one process to the next."""
+    digest = hashlib.sha256()
+    for value in args:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            digest.update(value.tobytes())
+        elif isinstance(value, numbers.Real | str):
+            digest.update(repr(value if isinstance(value, str) else float(value)).encode())
+    return digest.hexdigest()[:16]
