@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import nextprobe
+from nextprobe.catalog.controller import examples
 from nextprobe.profiles.bootstrap import RESAMPLES, interval
-from nextprobe.tasks.controller_domain import examples
 
 SIZE, HELD_OUT, SAME_FAMILY = 48, 360, 180
 

@@ -1,9 +1,10 @@
+from .catalog import domain
 from .core.errors import EvaluatorFault, InputError
 from .core.image import Image
 from .core.model.settings import Model
 from .core.sandbox.box import Sandbox
 from .core.sandbox.process import Denied, SandboxFailure
-from .evaluators.domains import Domain, domain
+from .evaluators.domains import Domain
 from .solvers.agent.settings import Agent
 from .solvers.minimize import minimize, scipy_method
 from .solvers.numeric.engine import Call, Controller

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from nextprobe.core.environment import apply_defaults
+from nextprobe.core.telemetry import apply_defaults
 from tests.endpoint import KEY, Endpoint
 
 apply_defaults()

@@ -8,8 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from nextprobe.cli.show import AsJson
-from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
+from nextprobe.core.telemetry import apply_defaults
 
 
 def deploy(

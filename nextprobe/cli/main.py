@@ -18,9 +18,9 @@ from nextprobe.cli.ui import ui
 from nextprobe.cli.up import up
 from nextprobe.cli.verify import verify
 from nextprobe.core.errors import EvaluatorFault, InputError, RunFailed
+from nextprobe.core.excerpts import one_line, tidy
 from nextprobe.core.process import collect_garbage_rarely
 from nextprobe.core.termination import Terminated, interrupting
-from nextprobe.core.text import one_line, tidy
 
 app = App(
     name="nextprobe",

@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 
 def home() -> Path:
@@ -32,20 +31,3 @@ def write_whole(path: Path, content: bytes) -> Path:
     with replacing(path) as draft:
         draft.write_bytes(content)
     return path
-
-
-def both_ends(file: IO[bytes], most: int) -> str:
-    """A file's text, without its middle if it has over `most` bytes."""
-    handle = file.fileno()
-    if (size := os.fstat(handle).st_size) <= most:
-        return os.pread(handle, most, 0).decode(errors="replace")
-    head, tail = (os.pread(handle, most // 2, start) for start in (0, size - most // 2))
-    return join_ends(head, tail, size - most)
-
-
-def join_ends(head: bytes, tail: bytes, cut: int) -> str:
-    """The text of what is left after `cut` bytes have gone from the middle."""
-    # A cut word may be part of a key, which could no longer be recognized and masked.
-    start, end = head.rsplit(None, 1)[:-1], tail.split(None, 1)[1:]
-    note = f"[... about {cut:,} bytes cut ...]".encode()
-    return b"\n".join([*start, note, *end]).decode(errors="replace")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import InputError, unknown
-from nextprobe.core.text import one_line
+from nextprobe.core.excerpts import one_line
 
 
 def is_reference(name: str) -> bool:

@@ -8,7 +8,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose, fold, tidy
+from nextprobe.core.excerpts import tidy
+from nextprobe.core.names import choose, fold
 
 LARGEST_FILE = 1_000_000
 

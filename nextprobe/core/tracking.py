@@ -1,4 +1,4 @@
-"""Where MLflow's runs go. Call `environment.apply_defaults` before importing this."""
+"""Where MLflow's runs go. Call `telemetry.apply_defaults` before importing this."""
 
 import logging
 import math

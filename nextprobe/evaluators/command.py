@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.image import Image
-from nextprobe.core.text import tidy
 from nextprobe.core.workspace.confinement import BETWEEN_NAMES
 from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.core.workspace.workspace import Workspace
 from nextprobe.evaluators.probation import CANNOT_START, Probation
 from nextprobe.evaluators.running import TAIL_BYTES, Finished, Runner
-from nextprobe.evaluators.text_file import TextFile
+from nextprobe.evaluators.seed_file import TextFile
 
 CANDIDATE, EXAMPLE = "{candidate}", "{example}"
 MARK = re.compile(r"(?<!\$)\{(?:candidate|example)\}", re.IGNORECASE)

@@ -9,8 +9,9 @@ from scipy.optimize import Bounds
 
 from nextprobe.core.bounds import limits
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import one_line
+from nextprobe.core.names import choose
 from nextprobe.core.reals import reals
-from nextprobe.core.text import choose, one_line
 from nextprobe.evaluators.problem import Entry, Problem
 
 REQUIRED = ("name", "fun", "x0")

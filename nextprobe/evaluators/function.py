@@ -10,8 +10,8 @@ from typing import Any
 
 from nextprobe.core import plugins
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.reals import real
-from nextprobe.core.text import one_line
 from nextprobe.core.types import Array
 from nextprobe.evaluators.probation import Probation
 from nextprobe.evaluators.program import ProgramFailed

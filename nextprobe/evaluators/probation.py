@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 
 from nextprobe.core.errors import EvaluatorFault
-from nextprobe.core.text import tidy
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.workspace.confinement import Confinement
 from nextprobe.core.workspace.hints import GENERAL, hint
 

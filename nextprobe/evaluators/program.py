@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nextprobe.core.errors import InputError, unknown
-from nextprobe.core.text import choose, fold
+from nextprobe.core.names import choose, fold
 from nextprobe.core.types import Array
 from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.evaluators.running import Runner

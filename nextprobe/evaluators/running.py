@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from nextprobe.core import termination
 from nextprobe.core.errors import InputError
-from nextprobe.core.files import join_ends
+from nextprobe.core.excerpts import join_ends
 from nextprobe.core.process import Child, ending
 from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.core.workspace.workspace import Workspace

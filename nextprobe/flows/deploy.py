@@ -30,10 +30,11 @@ from prefect.types.entrypoint import EntrypointType
 from pydantic import SecretStr
 
 from nextprobe import __version__
-from nextprobe.core.environment import DEFAULTS
 from nextprobe.core.errors import InputError, RunFailed
+from nextprobe.core.excerpts import one_line, tidy
 from nextprobe.core.files import home
-from nextprobe.core.text import choose, one_line, tidy
+from nextprobe.core.names import choose
+from nextprobe.core.telemetry import DEFAULTS
 from nextprobe.flows.form import form
 from nextprobe.flows.report import report
 from nextprobe.flows.sweep import sweep

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
+from nextprobe.core.telemetry import apply_defaults
 from nextprobe.flows.server import embedded_server
 from nextprobe.tasks.setup.settings import Sweep
 

@@ -12,7 +12,7 @@ from typing import NoReturn, Self
 import httpx
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.files import both_ends
+from nextprobe.core.excerpts import both_ends
 from nextprobe.core.process import Child
 
 HOST = "127.0.0.1"

@@ -6,7 +6,7 @@ import filelock
 from prefect import flow, get_run_logger
 
 from nextprobe.core.errors import RunFailed
-from nextprobe.core.text import one_line
+from nextprobe.core.excerpts import one_line
 from nextprobe.flows.artifact import publish
 from nextprobe.profiles.summary import Summary
 from nextprobe.profiles.text_summary import TextSummary

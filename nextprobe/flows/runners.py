@@ -12,7 +12,7 @@ from prefect.settings import get_current_settings
 
 import nextprobe
 from nextprobe.core.errors import InputError, RunFailed
-from nextprobe.core.text import one_line
+from nextprobe.core.excerpts import one_line
 from nextprobe.tasks.dispatch.batch import Batch, run_here
 from nextprobe.tasks.dispatch.pool import pool_for
 from nextprobe.tasks.storage.spool import Row

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import filelock
 
-from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
+from nextprobe.core.telemetry import apply_defaults
 from nextprobe.flows.local import (
     HOST,
     LOGIN,

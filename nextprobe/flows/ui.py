@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
+from nextprobe.core.telemetry import apply_defaults
 from nextprobe.flows.local import HOST, LocalServer, listen, watch
 
 

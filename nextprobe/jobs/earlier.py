@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.names import choose
 from nextprobe.core.tables import read_table
 from nextprobe.core.tables.numbers import NUMERIC, decimal_mark, number
 from nextprobe.core.tables.table import Table, label
-from nextprobe.core.text import choose
 
 VALUE_NAMES = ("fun", "value", "objective", "result", "cost", "loss", "f", "y")
 OWN_COLUMNS = {"fun", "failed", "tool", "chosen_by"}  # Of `nextprobe show --csv`.

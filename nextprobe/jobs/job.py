@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import fold
+from nextprobe.core.names import fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
 from nextprobe.evaluators.running import split_command
 from nextprobe.solvers.agent.keys import AgentKeys

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import choose, fold
+from nextprobe.core.names import choose, fold
 from nextprobe.core.toml import Table
 from nextprobe.jobs.job import Count, Positive
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nextprobe import catalog
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.core.workspace.confinement import Confinement, Grants
 from nextprobe.core.workspace.pool import Workspaces
-from nextprobe.evaluators import domains
 from nextprobe.evaluators.command import Command, command_digest
 from nextprobe.evaluators.datasets import read_examples
+from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.function import names_function, on_probation
 from nextprobe.evaluators.probation import Probation
 from nextprobe.evaluators.running import split_command
-from nextprobe.evaluators.text_file import TextFile
+from nextprobe.evaluators.seed_file import TextFile
 from nextprobe.jobs.confined_function import ConfinedFunction
 from nextprobe.jobs.text_job import TextJob
 from nextprobe.solvers.text.backends import CONSTANTS
@@ -39,7 +40,7 @@ class Subject:
     probation: Probation
     ends_itself: bool  # Whether the evaluator keeps to the timeout without help.
     workspaces: Workspaces | None = None
-    domain: domains.Domain | None = None
+    domain: Domain | None = None
 
     @property
     def isolation(self) -> str:
@@ -60,7 +61,7 @@ def open_subject(job: TextJob, stack: ExitStack) -> Subject:
     if job.file and job.file.is_dir():
         raise InputError(f"{job.file} is a folder; give the one file to improve.")
     if job.domain is not None:
-        return _from_domain(job, choose("domain", job.domain, domains.NAMES))
+        return _from_domain(job, choose("domain", job.domain, catalog.NAMES))
     assert job.file
     file = TextFile(job.file) if job.seedless else TextFile.read(job.file)
     splits = {"dataset": job.dataset, "valset": job.valset, "test_set": job.test_set}
@@ -114,11 +115,11 @@ def _from_domain(job: TextJob, name: str) -> Subject:
     if job.file and not job.file.is_file():
         raise InputError(f"There is no file {str(job.file)!r}. Drop it to use the domain's seed.")
     options = job.options()
-    if domains.calls_model(name, options):
+    if catalog.calls_model(name, options):
         options["model"] = job.to_domain_model()
     elif job.domain_model is not None:
         raise InputError(f"The domain {name} calls no model; drop --domain-model.")
-    domain = domains.domain(name, **options)
+    domain = catalog.domain(name, **options)
     # Without a file of the user's, no path needs guarding; the folder is one that none can take.
     own = TextFile(Path(), None if job.seedless else domain.seed_candidate)
     file = TextFile.read(job.file) if job.file else own

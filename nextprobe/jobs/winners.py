@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import replacing
-from nextprobe.evaluators.text_file import TextFile
+from nextprobe.evaluators.seed_file import TextFile
 
 RECORD = "written.json"
 VERSION = 1

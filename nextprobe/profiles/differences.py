@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 
 LINES_AROUND, WORDS_AROUND = 3, 40
 MOST_PIECES = 300

@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 from nextprobe.profiles import family_tree, text_plots
 from nextprobe.profiles.differences import Difference, difference
 from nextprobe.profiles.page import embedded, write_page

@@ -8,8 +8,8 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from nextprobe.core.excerpts import clip
 from nextprobe.core.files import replacing
-from nextprobe.core.text import clip
 from nextprobe.profiles import speedups
 from nextprobe.profiles.bootstrap import RESAMPLES
 from nextprobe.profiles.page import write_page

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.settings import find_model
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.engine import Call, Controller, Pilot, View

@@ -8,8 +8,8 @@ import pytest
 from mlflow import MlflowClient
 
 import nextprobe as package
+from nextprobe.catalog import NAMES
 from nextprobe.core.tracking import tracking_uri
-from nextprobe.evaluators.domains import NAMES
 from tests.endpoint import Turn
 from tests.evaluators.domains import small_judged, small_kernels, small_programs
 from tests.scripted import fenced

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Usage
+from nextprobe.core.names import choose
 from nextprobe.core.secrets import SHORTEST_SECRET
-from nextprobe.core.text import choose
 
 KEY_VARIABLE, ADDRESS_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
 USUAL_ADDRESS = "https://api.openai.com/v1"

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 import openai
 
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.model.errors import ModelError, Outage, Overflow, Refused, Unreachable
 from nextprobe.core.model.messages import Reply, Usage, guess_tokens
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import tidy
 
 CONNECT_SECONDS = 10.0
 LONGEST_QUOTE = 240

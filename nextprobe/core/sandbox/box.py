@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from nextprobe.core.checks import optional_number, whole_number
 from nextprobe.core.errors import EvaluatorFault, InputError
-from nextprobe.core.files import both_ends
+from nextprobe.core.excerpts import both_ends
 from nextprobe.core.process import ending
 from nextprobe.core.sandbox import isolation as walls
 from nextprobe.core.sandbox.process import LONGEST_MESSAGE, Process, SandboxFailure

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
+from nextprobe.core.names import choose
 from nextprobe.core.sandbox.confine import landlock_version
-from nextprobe.core.text import choose
 
 LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "none"
 VARIABLE = "NEXTPROBE_ISOLATION"

@@ -11,10 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, NoReturn
 
-from nextprobe.core.files import both_ends
+from nextprobe.core.excerpts import both_ends, clip
 from nextprobe.core.sandbox import guest
 from nextprobe.core.sandbox.confine import libc
-from nextprobe.core.text import clip
 
 LONGEST_MESSAGE = 64_000_000
 SHOWN_OUTPUT = 20_000

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import fold
+from nextprobe.core.names import fold
 
 LARGEST_FILE, MOST_LINES = 100_000_000, 1_000_000
 SAMPLED_ROWS = 200

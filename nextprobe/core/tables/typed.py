@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.tables.header import from_header
 from nextprobe.core.tables.table import LARGEST_FILE, MOST_LINES, SAMPLED_ROWS, Row, Table, within
-from nextprobe.core.text import one_line
 
 WORKBOOKS, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 MOST_CELLS = 10_000_000

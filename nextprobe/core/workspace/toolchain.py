@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from nextprobe.core.names import fold
 from nextprobe.core.sandbox.isolation import NONE, SYSTEM, VARIABLE, package_folders
 from nextprobe.core.secrets import holder
-from nextprobe.core.text import fold
 from nextprobe.core.workspace.survey import is_environment
 
 # Those that name folders of libraries or tools.

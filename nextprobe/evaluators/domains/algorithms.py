@@ -13,9 +13,9 @@ from typing import Any
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Execution, Sandbox, Session
 from nextprobe.core.sandbox.process import Process, SandboxFailure
-from nextprobe.core.text import clip
 
 LONGEST_TEXT = 3000
 LONGEST_TIME = 86_400

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.model import chat
 from nextprobe.core.model.errors import ModelError, Overflow
 from nextprobe.core.model.messages import Message, Reply, Usage, guess_tokens
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import one_line
 
 if TYPE_CHECKING:
     from nextprobe.core.model.client import Client

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.excerpts import clip
 from nextprobe.core.image import png
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Message, Picture, Reply
-from nextprobe.core.text import clip
-from nextprobe.core.wording import Phrases
+from nextprobe.core.prompts import Phrases
 from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
 from nextprobe.evaluators.domains.model_kit import Scored
 from nextprobe.evaluators.domains.one_object import Unreadable, one_object

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 from nextprobe.jobs.viewing import text_journal
 from nextprobe.jobs.viewing.text_record import TextRecord, finite
 from nextprobe.profiles.text_types import Card, Exchange, Feedback, Illustration, Scores, Unusable

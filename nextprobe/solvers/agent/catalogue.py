@@ -9,7 +9,7 @@ from annotated_types import Len
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import ToolSpec
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers.numeric.methods.base import Arguments, Count, SearchArguments
 from nextprobe.solvers.numeric.tools import TOOLS, SearchTool, Tool
 

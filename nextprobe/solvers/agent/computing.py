@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.isolation import NoIsolation, choose_isolation
 from nextprobe.core.secrets import Secrets
-from nextprobe.core.text import clip
 from nextprobe.solvers.agent.wording import say
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.space import FARTHEST

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import fold
+from nextprobe.core.names import fold
 from nextprobe.core.toml import Table
 
 if TYPE_CHECKING:

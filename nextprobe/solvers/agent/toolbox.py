@@ -11,7 +11,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.ledger import Chooser
 from nextprobe.core.model.errors import ModelError
 from nextprobe.core.model.messages import Reply, ToolSpec, Usage
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers.agent import catalogue, computing, results
 from nextprobe.solvers.agent.catalogue import AUTOPILOT, COMPUTE, FINALIZE, NOTES
 from nextprobe.solvers.agent.record import Kind, Step

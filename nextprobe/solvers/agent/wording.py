@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from nextprobe.core.wording import Phrases, page
+from nextprobe.core.prompts import Phrases, page
 from nextprobe.solvers.numeric.tools import METHODS
 
 say = Phrases("agent.toml")

@@ -11,8 +11,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.ledger import Chooser, Origin
-from nextprobe.core.text import one_line
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment, Request
 from nextprobe.solvers.numeric.methods.base import Arguments, Probe, Reason, Stop

@@ -13,11 +13,12 @@ from scipy.optimize import OptimizeResult
 from nextprobe.core import termination
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
-from nextprobe.core.parallel import MOST_WORKERS, collect
+from nextprobe.core.excerpts import one_line
+from nextprobe.core.names import choose
 from nextprobe.core.progress import progress_bar
-from nextprobe.core.text import choose, one_line
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.values import objective_value
+from nextprobe.solvers.parallel import MOST_WORKERS, collect
 
 Results = dict[int, tuple[float, str]]
 

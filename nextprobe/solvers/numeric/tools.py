@@ -8,7 +8,7 @@ from importlib import resources
 from typing import Any
 
 from nextprobe.core.errors import InputError, unknown
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers.numeric import analysis
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods import (

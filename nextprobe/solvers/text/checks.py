@@ -7,8 +7,8 @@ from typing import Any
 
 from nextprobe.core.checks import optional_number, whole_number
 from nextprobe.core.errors import InputError
-from nextprobe.core.parallel import MOST_WORKERS
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
+from nextprobe.solvers.parallel import MOST_WORKERS
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
 from nextprobe.solvers.text.backends.pareto import STRATEGIES
 from nextprobe.solvers.text.config import SECTIONS, GEPAConfig

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nextprobe.core.text import one_line
+from nextprobe.core.excerpts import one_line
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, Pair, Verdict
 from nextprobe.solvers.text.evaluation.budget import Budget

@@ -5,7 +5,7 @@ import numbers
 import random
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers.text import tuning
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS, Backend
 from nextprobe.solvers.text.backends.best_of_n import BestOfN

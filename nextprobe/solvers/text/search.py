@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.parallel import collect
+from nextprobe.solvers.parallel import collect
 from nextprobe.solvers.text import stoppers
 from nextprobe.solvers.text.backends import Backend
 from nextprobe.solvers.text.ending import Ending

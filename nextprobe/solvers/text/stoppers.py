@@ -10,7 +10,7 @@ from typing import Any
 
 from nextprobe.core.checks import optional_number, whole_number
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers.text.interface import StopperProtocol
 from nextprobe.solvers.text.state import SearchState
 

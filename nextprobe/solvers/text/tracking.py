@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nextprobe.core.environment import apply_defaults
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import one_line
+from nextprobe.core.excerpts import one_line
+from nextprobe.core.telemetry import apply_defaults
 from nextprobe.solvers.text.run import TextRun
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.core.toml import parse_toml
 from nextprobe.solvers.numeric.settings import Settings
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 
-from nextprobe.core.text import tidy
+from nextprobe.core.excerpts import tidy
 
 RUN_AGAIN = "Run the sweep again"
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nextprobe.core.text import one_line
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.types import Array
 from nextprobe.profiles.results import Results
 from nextprobe.profiles.summary import Summary

@@ -14,8 +14,7 @@ from pathlib import Path
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
-from nextprobe.core.text import choose
-from nextprobe.evaluators.domains import ELSEWHERE
+from nextprobe.core.names import choose
 from nextprobe.evaluators.features import STAGES, run_seed
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.evaluators.problem import Entry
@@ -83,7 +82,7 @@ def _plan_text(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
     references = filter(plugins.is_reference, (keys.domain for keys in given))
     digests = {name.partition(":")[0]: plugins.source_digest(name) for name in references}
     runs_solver = any(domain.domain == "controller" for domain in domains)
-    ours = [*OUR_TEXT_CODE, *[OUR_SOLVERS, ELSEWHERE["controller"]] * runs_solver]
+    ours = [*OUR_TEXT_CODE, *[OUR_SOLVERS, "nextprobe.catalog.controller"] * runs_solver]
     digests |= {name: plugins.source_digest(import_module(name).__name__) for name in ours}
     return Manifest(
         id=uuid.uuid4().hex,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import RunFailed
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.profiles.report import Context, write_report
 from nextprobe.profiles.summary import Summary
 from nextprobe.profiles.text_report import write_text_report

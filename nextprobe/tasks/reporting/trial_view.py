@@ -12,7 +12,7 @@ import pandas as pd
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Reply
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.evaluators.features import Instance
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.jobs.viewing import story

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from nextprobe.core.errors import InputError, unknown
-from nextprobe.core.text import choose, fold
+from nextprobe.core.names import choose, fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
 from nextprobe.solvers.agent.keys import TRANSPORT, AgentKeys
 from nextprobe.solvers.text.backends import CONSTANTS

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose, fold
+from nextprobe.core.names import choose, fold
 from nextprobe.core.toml import Table
 from nextprobe.solvers.agent.keys import AgentKeys
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS

@@ -22,8 +22,8 @@ import pyarrow as pa
 from pyarrow import fs
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.files import home, replacing
-from nextprobe.core.text import tidy
 from nextprobe.tasks.setup.manifest import FILE
 
 LEASE = ".lease"

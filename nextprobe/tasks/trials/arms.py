@@ -9,7 +9,7 @@ from typing import Any
 import nextprobe
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.solvers import controllers
 from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.baselines import BASELINES

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.evaluators.domains import algorithms, blackbox
 from nextprobe.evaluators.domains.blackbox.meter import Meter, score
 from nextprobe.evaluators.domains.blackbox.problems import hidden_problem

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from nextprobe import catalog
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
-from nextprobe.evaluators import domains
+from nextprobe.core.names import choose
 from nextprobe.evaluators.domains import Domain
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.task import Task
@@ -37,8 +37,8 @@ def options_for(keys: DomainKeys, seed: int, folders: Sequence[str]) -> dict[str
 def open_domain(keys: DomainKeys, seed: int, folders: Sequence[str]) -> Domain:
     """The domain of one repetition."""
     is_own = plugins.is_reference(keys.domain)
-    name = keys.domain if is_own else choose("domain", keys.domain, domains.NAMES)
-    return domains.build(name, _maker(keys, folders), options_for(keys, seed, folders))
+    name = keys.domain if is_own else choose("domain", keys.domain, catalog.NAMES)
+    return catalog.build(name, _maker(keys, folders), options_for(keys, seed, folders))
 
 
 def plan_text(
@@ -70,7 +70,7 @@ def is_per_task(domain: Domain) -> bool:
 def _maker(keys: DomainKeys, folders: Sequence[str]) -> Any:
     if plugins.is_reference(keys.domain):
         return plugins.resolve(keys.domain, folders)
-    return domains.maker(choose("domain", keys.domain, domains.NAMES))
+    return catalog.maker(choose("domain", keys.domain, catalog.NAMES))
 
 
 def _domain_record(keys: DomainKeys, domain: Domain, arms: Sequence[Arm]) -> DomainRecord:

@@ -13,8 +13,8 @@ import numpy as np
 
 from nextprobe.core import journal
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.model.errors import ModelError
-from nextprobe.core.text import one_line
 from nextprobe.evaluators.domains import Domain
 from nextprobe.jobs.viewing.text_record import TextRecord
 from nextprobe.solvers.text import config as settings

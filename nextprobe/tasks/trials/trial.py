@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.model.errors import Outage, Overflow, Refused
-from nextprobe.core.text import one_line
 from nextprobe.evaluators.features import Instance
 from nextprobe.evaluators.libraries import open_library
 from nextprobe.tasks.setup.manifest import Manifest, Trial

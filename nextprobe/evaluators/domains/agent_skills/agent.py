@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from nextprobe.core.excerpts import clip
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Message, Reply
+from nextprobe.core.prompts import Phrases
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import Process, SandboxFailure
-from nextprobe.core.text import clip
-from nextprobe.core.wording import Phrases
 from nextprobe.evaluators.domains.agent_skills.repository import Files, Repository
 from nextprobe.evaluators.domains.fixed_model import Bill
 from nextprobe.evaluators.domains.model_kit import shipped

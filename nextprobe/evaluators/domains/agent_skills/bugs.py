@@ -9,8 +9,8 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Session
-from nextprobe.core.text import clip
 from nextprobe.evaluators.domains.agent_skills.reports import run_tests
 from nextprobe.evaluators.domains.agent_skills.repository import Repository, is_hidden
 from nextprobe.evaluators.domains.model_kit import SPLITS

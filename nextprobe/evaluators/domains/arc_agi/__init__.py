@@ -4,11 +4,11 @@ import random
 from typing import Any
 
 from nextprobe.core.checks import whole_number
+from nextprobe.core.excerpts import clip
 from nextprobe.core.model.errors import Overflow
+from nextprobe.core.prompts import Phrases
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import Denied
-from nextprobe.core.text import clip
-from nextprobe.core.wording import Phrases
 from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.domains.arc_agi.grids import Malformed, Puzzle, mark
 from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 from nextprobe.core.types import Array
 from nextprobe.evaluators.bbob import Bbob
 from nextprobe.evaluators.domains.algorithms import digest, shipped

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip
+from nextprobe.core.names import choose
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import SandboxFailure
-from nextprobe.core.text import choose, clip
 from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.domains.cad import views
 from nextprobe.evaluators.domains.cad.mesh import MOST_TRIANGLES, BadMesh, measure, read_mesh

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.names import choose
 from nextprobe.core.sandbox.box import Execution, Sandbox, Session
 from nextprobe.core.sandbox.process import SandboxFailure, one_core
-from nextprobe.core.text import choose
 from nextprobe.evaluators.domains import Domain, algorithms
 from nextprobe.evaluators.domains.algorithms import Verdict, shipped
 from nextprobe.evaluators.domains.cant_be_late import scenarios

@@ -8,7 +8,8 @@ from itertools import pairwise
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose, clip
+from nextprobe.core.excerpts import clip
+from nextprobe.core.names import choose
 from nextprobe.evaluators.domains import Domain, algorithms
 from nextprobe.evaluators.domains.algorithms import Invalid, Verdict, shipped
 from nextprobe.evaluators.domains.cloudcast import network

@@ -9,8 +9,9 @@ from importlib import resources
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip
+from nextprobe.core.names import choose
 from nextprobe.core.sandbox.isolation import choose_isolation
-from nextprobe.core.text import choose, clip
 from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.domains.kernels.choosing import choose_operations
 from nextprobe.evaluators.domains.kernels.devices import choose_devices
@@ -102,7 +103,7 @@ def _background(chosen: list[Operation], judge: Judge) -> str:
 
 
 def _say(name: str, **facts: str) -> str:
-    """Not through core.wording: a GPU host may lack jinja2."""
+    """Not through core.prompts: a GPU host may lack jinja2."""
     file = resources.files("nextprobe.data") / "prompts" / "domain_kernels.toml"
     text: str = tomllib.loads(file.read_text("utf-8"))[name]
     return text.format(**facts).strip()

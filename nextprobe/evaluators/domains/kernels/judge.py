@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 from nextprobe.evaluators.domains.kernels import verdict
 from nextprobe.evaluators.domains.kernels.checking import Checker
 from nextprobe.evaluators.domains.kernels.devices import Device, borrowed

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose
+from nextprobe.core.names import choose
 
 TEXTS = Path(__file__).parents[3] / "data" / "domains" / "kernels"
 SIZE = re.compile(r"^(?P<name>\w+) = (?P<full>\d+)  # reduced: (?P<reduced>\d+)$", re.MULTILINE)

@@ -5,8 +5,8 @@ import secrets
 from typing import Any
 
 from nextprobe.core.errors import EvaluatorFault
+from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.process import Process, SandboxFailure
-from nextprobe.core.text import clip
 from nextprobe.evaluators.domains.kernels.verdict import UNJUDGED, Rejected
 
 SHOWN_TEXT = 3000

@@ -5,9 +5,10 @@ from typing import Any
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip
 from nextprobe.core.model.errors import Overflow
-from nextprobe.core.text import choose, clip
-from nextprobe.core.wording import Phrases
+from nextprobe.core.names import choose
+from nextprobe.core.prompts import Phrases
 from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
 from nextprobe.evaluators.domains.model_kit import SPLITS, Scored, checked_seed, excess, label

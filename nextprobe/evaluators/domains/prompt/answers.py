@@ -4,7 +4,7 @@ import re
 import unicodedata
 from fractions import Fraction
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 from nextprobe.evaluators.domains.model_kit import Scored
 from nextprobe.evaluators.domains.one_object import Unreadable
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 from nextprobe.evaluators.domains.model_kit import Scored
 from nextprobe.evaluators.domains.one_object import Unreadable, one_object
 

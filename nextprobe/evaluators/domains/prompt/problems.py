@@ -7,7 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose, fold
+from nextprobe.core.names import choose, fold
 from nextprobe.evaluators.datasets import read_examples
 from nextprobe.evaluators.domains.model_kit import SPLITS, shipped_rows
 from nextprobe.evaluators.domains.prompt import facility

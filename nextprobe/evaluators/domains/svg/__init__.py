@@ -5,9 +5,9 @@ import importlib.util
 from collections.abc import Sequence
 
 from nextprobe.core.errors import EvaluatorFault
+from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import SandboxFailure
-from nextprobe.core.text import clip
 from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.domains.model_kit import checked_seconds, shipped
 from nextprobe.evaluators.domains.svg import markup

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.sandbox.box import Sandbox, Session
 from nextprobe.core.sandbox.process import Process, SandboxFailure
-from nextprobe.core.text import tidy
 from nextprobe.solvers.agent.harness.program import NEVER_SECONDS
 
 ASK_SECONDS = 120

@@ -9,12 +9,12 @@ import openai
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from nextprobe.core.desk import Desk
 from nextprobe.core.model import transport
 from nextprobe.core.model.errors import ModelError, Overflow
 from nextprobe.core.model.messages import Reply
 from nextprobe.core.model.settings import Model
 from nextprobe.solvers.agent.harness.program import Json, Program
+from nextprobe.solvers.tool_server import WorkQueue
 
 # These belong to one connection, or to the dummy key.
 DROPPED = (
@@ -26,7 +26,7 @@ MENDABLE = (400, 413, 422)
 
 
 class Auditor(Protocol):
-    """Is called at the desk. An error that it raises ends the harness's turn."""
+    """Is called in the run's thread. An error that it raises ends the harness's turn."""
 
     def admit(self) -> None:
         """Before a model call."""
@@ -42,14 +42,14 @@ class Relay:
     """It retries as the built-in runner does, since Codex gives up at the first 429. The harness
     is left only the failures that come inside a stream, and the requests that it may mend."""
 
-    def __init__(self, program: Program, model: Model, desk: Desk, auditor: Auditor) -> None:
-        self._program, self._model, self._desk, self._auditor = program, model, desk, auditor
+    def __init__(self, program: Program, model: Model, queue: WorkQueue, auditor: Auditor) -> None:
+        self._program, self._model, self._queue, self._auditor = program, model, queue, auditor
         self._options = transport.options(model)
 
     async def forward(self, request: Request) -> Response:
         """Pass one call on, and its whole response back."""
         model, auditor, began = self._model, self._auditor, time.time()
-        await self._desk.submit(auditor.admit)
+        await self._queue.submit(auditor.admit)
         body = json.dumps(self._program.amend(await request.json(), model) | dict(model.extra))
         try:
             text = model.mask(await self._post(request, body))
@@ -57,18 +57,18 @@ class Relay:
             refusal = error.response if isinstance(error, openai.APIStatusError) else None
             status, text = (refusal.status_code, refusal.text) if refusal else (502, "{}")
             failure = transport.failure(error, model)
-            await self._desk.submit(partial(auditor.failed, failure, status not in MENDABLE))
+            await self._queue.submit(partial(auditor.failed, failure, status not in MENDABLE))
             return Response(model.mask(text), status, media_type="application/json")
         try:
             reply = transport.stamped(self._program.read(_events(text)), model, body, text, began)
         except transport.UNREADABLE:
             last = text.strip().rpartition("\n")[2]  # A stream tells its error at its end.
             failure = transport.no_reply(last, model)
-            await self._desk.submit(partial(auditor.failed, failure, False))
+            await self._queue.submit(partial(auditor.failed, failure, False))
             if not isinstance(failure, Overflow):  # Claude Code would not retry an empty stream.
                 return JSONResponse({"error": {"message": str(failure)}}, 502)
         else:
-            await self._desk.submit(partial(auditor.replied, reply))
+            await self._queue.submit(partial(auditor.replied, reply))
         return Response(text, media_type="text/event-stream")
 
     async def _post(self, request: Request, body: str) -> str:

@@ -8,7 +8,6 @@ from mcp import types
 
 from nextprobe.core.model.messages import ToolSpec
 from nextprobe.core.sandbox.isolation import NONE
-from nextprobe.core.tool_server import DeskServer, described
 from nextprobe.solvers.agent import catalogue
 from nextprobe.solvers.agent.harness.program import SERVER
 from nextprobe.solvers.agent.record import Kind
@@ -17,11 +16,12 @@ from nextprobe.solvers.agent.wording import say
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.tools import AnalysisTool
+from nextprobe.solvers.tool_server import McpServer, described
 
 TASK = "task"
 
 
-class ToolServer(DeskServer):
+class ToolServer(McpServer):
     """A client that has not been `briefed` in its prompt gets one more tool, which does that.
     A search is cut short when its client gives up on it, or when `late` says so.
     """

@@ -38,7 +38,7 @@ class Session(Toolbox):
     def drive(self, program: Program, executable: Path, rounds: Rounds) -> None:
         """Let the program call tools until the run has ended, or give it up."""
         tools = ToolServer(self, self._run, rounds, briefed=True, late=self._is_late)
-        relay = Relay(program, self._model, tools.desk, self)
+        relay = Relay(program, self._model, tools.queue, self)
         with (
             listening(tools, relay, program.path) as (port, *urls),
             open_room(executable, [port], self.hidden) as room,
@@ -75,7 +75,7 @@ class Session(Toolbox):
         while not self.finished:
             before = self.reply
             with room.start(arguments, commands.environment, prompt) as visit:
-                tools.desk.attend(until=partial(self._is_over, visit))
+                tools.queue.serve(until=partial(self._is_over, visit))
             if self.finished:
                 return
             if self._is_late():

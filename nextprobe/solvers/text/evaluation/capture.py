@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from nextprobe.core.text import clip
+from nextprobe.core.excerpts import clip
 
 LONGEST = 200_000
 STREAMS = ("stdout", "stderr")

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
-from nextprobe.core.parallel import collect
+from nextprobe.solvers.parallel import collect
 from nextprobe.solvers.text.entry import Entry, Pair
 from nextprobe.solvers.text.evaluation.budget import Budget
 from nextprobe.solvers.text.evaluation.evaluator import Caller, Outcome, Request

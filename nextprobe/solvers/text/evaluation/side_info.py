@@ -10,10 +10,10 @@ from collections.abc import Mapping, Set
 from itertools import islice
 from typing import Any
 
+from nextprobe.core.excerpts import clip, one_line
 from nextprobe.core.image import picture_at
 from nextprobe.core.model.messages import Picture
 from nextprobe.core.secrets import Secrets
-from nextprobe.core.text import clip, one_line
 
 STORED = 256_000
 LARGEST_PICTURE = 10_000_000

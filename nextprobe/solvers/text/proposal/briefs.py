@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nextprobe.core.errors import unknown
+from nextprobe.core.excerpts import clip
 from nextprobe.core.model.messages import Picture
+from nextprobe.core.prompts import Phrases
 from nextprobe.core.secrets import Secrets
-from nextprobe.core.text import clip
-from nextprobe.core.wording import Phrases
 from nextprobe.solvers.text.config import ReflectionConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move
 from nextprobe.solvers.text.evaluation.side_info import PICTURE_MARK, Plain, render, shrink

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip, one_line
 from nextprobe.core.model.errors import Overflow
-from nextprobe.core.text import clip, one_line
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.entry import Attempt, Exchange, Move
 from nextprobe.solvers.text.evaluation.waiting import Workers

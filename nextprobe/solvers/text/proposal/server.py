@@ -9,16 +9,16 @@ from mcp import types
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from nextprobe.core.errors import EvaluatorFault, InputError, unknown
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.model.messages import Picture, ToolSpec
-from nextprobe.core.text import tidy
-from nextprobe.core.tool_server import DeskServer, described
-from nextprobe.core.wording import Phrases
+from nextprobe.core.prompts import Phrases
 from nextprobe.solvers.text.entry import Attempt, Entry, Move
 from nextprobe.solvers.text.proposal.dialogue import Dialogue
 from nextprobe.solvers.text.proposal.edits import Unusable
 from nextprobe.solvers.text.proposal.replies import fence_for
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.task import Mode
+from nextprobe.solvers.tool_server import McpServer, described
 
 TASK, PROPOSE, STATUS, FINISH = TOOLS = "task", "propose", "status", "finish"
 FULL_MARKS = (1, 100)
@@ -38,7 +38,7 @@ class Proposal(BaseModel):
     edits: list[Edit] | None = None
 
 
-class TextServer(DeskServer):
+class TextServer(McpServer):
     """After a `fault` of the evaluator's, every call is refused, and the owner should raise it."""
 
     def __init__(self, dialogue: Dialogue, run: TextRun, file_name: str) -> None:

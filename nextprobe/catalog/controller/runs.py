@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from nextprobe.catalog.controller.examples import Case
 from nextprobe.core.errors import EvaluatorFault, InputError
+from nextprobe.core.excerpts import clip, one_line
+from nextprobe.core.ledger import BudgetSpent
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Usage
 from nextprobe.core.model.settings import Model
-from nextprobe.core.text import clip, one_line
 from nextprobe.core.types import Array
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
 from nextprobe.solvers.agent.record import Kind as StepKind
@@ -29,8 +31,6 @@ from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.written.program import Program
-from nextprobe.tasks.controller_domain.examples import Case
-from nextprobe.tasks.trials.gate import BudgetSpent
 
 DEFAULT, PEERS = "autopilot", ("newuoa", "bds")
 SHOWN_CALLS, SHOWN_FAULTS = 12, 3

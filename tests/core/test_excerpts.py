@@ -1,7 +1,8 @@
 import pytest
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.text import choose, one_line
+from nextprobe.core.excerpts import one_line
+from nextprobe.core.names import choose
 
 
 @pytest.mark.parametrize("typed", ["nelder_mead", "Nelder-Mead", " NELDER MEAD "])

@@ -14,6 +14,7 @@ import pytest
 
 import nextprobe
 from nextprobe import EvaluatorFault, InputError
+from nextprobe.catalog.controller import FAILURE, examples, runs, scoring
 from nextprobe.cli.main import main
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.settings import Settings
@@ -21,7 +22,6 @@ from nextprobe.solvers.written import program
 from nextprobe.solvers.written import settings as limits
 from nextprobe.solvers.written.settings import parse_settings
 from nextprobe.tasks.audit import verify
-from nextprobe.tasks.controller_domain import FAILURE, examples, runs, scoring
 from nextprobe.tasks.dispatch import planning
 from nextprobe.tasks.setup.settings import Sweep, read
 from nextprobe.tasks.storage.store import Store

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from nextprobe.core.wording import Phrases
+from nextprobe.core.prompts import Phrases
 from nextprobe.evaluators.domains.algorithms import shipped
 from nextprobe.solvers.agent.settings import LONGEST_TEXT, Agent
 from nextprobe.solvers.agent.toolbox import Toolbox

@@ -2,10 +2,11 @@
 
 import tomllib
 from functools import cache, cached_property
-from importlib import resources
 from typing import Any
 
 from jinja2 import StrictUndefined, Template
+
+from nextprobe import data
 
 
 class Phrases:
@@ -17,7 +18,7 @@ class Phrases:
     @cached_property
     def texts(self) -> dict[str, str]:
         """The templates by name."""
-        return tomllib.loads(_read(self._file))
+        return tomllib.loads(data.read("prompts", self._file))
 
     def __call__(self, name: str, /, **facts: Any) -> str:
         return _template(self.texts[name]).render(facts).strip()
@@ -25,12 +26,7 @@ class Phrases:
 
 def page(file: str, /, **facts: Any) -> str:
     """A file that is one template, filled in."""
-    return _template(_read(file)).render(facts).strip()
-
-
-@cache
-def _read(file: str) -> str:
-    return (resources.files("nextprobe.data") / "prompts" / file).read_text(encoding="utf-8")
+    return _template(data.read("prompts", file)).render(facts).strip()
 
 
 @cache

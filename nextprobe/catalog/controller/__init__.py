@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from nextprobe.catalog.controller import briefing, examples, runs, scoring
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import clip
 from nextprobe.core.model.settings import Model, find_model
-from nextprobe.core.text import choose, clip
+from nextprobe.core.names import choose
 from nextprobe.evaluators.domains import Domain, algorithms
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT, Verdict
 from nextprobe.evaluators.domains.model_kit import SPLITS, checked_seconds, label
 from nextprobe.solvers.agent import computing
 from nextprobe.solvers.written import program
 from nextprobe.solvers.written.text import SIGNS, Kind, kind_of
-from nextprobe.tasks.controller_domain import briefing, examples, runs, scoring
 
 FAILURE = -2.0
 CANDIDATE = "candidate"
