@@ -17,9 +17,9 @@ from nextprobe.cli.sweep import sweep
 from nextprobe.cli.ui import ui
 from nextprobe.cli.up import up
 from nextprobe.cli.verify import verify
+from nextprobe.core.child.supervisor import collect_garbage_rarely
 from nextprobe.core.errors import EvaluatorFault, InputError, RunFailed
 from nextprobe.core.excerpts import one_line, tidy
-from nextprobe.core.process import collect_garbage_rarely
 from nextprobe.core.termination import Terminated, interrupting
 
 app = App(

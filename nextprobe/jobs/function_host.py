@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core import plugins
+from nextprobe.core.child.linux import DUMPABLE, SUBREAPER, control, exit_like
 from nextprobe.core.errors import EvaluatorFault, InputError
-from nextprobe.core.process import exit_like
-from nextprobe.core.sandbox.tree import DUMPABLE, SUBREAPER, control
 from nextprobe.core.secrets import Secrets
 from nextprobe.evaluators.function import on_probation
 from nextprobe.evaluators.probation import Probation

@@ -55,7 +55,9 @@ def scheduler(home):
             home,
         )
         arguments = [*map(str, ("/", *command, *flags))]
-        workers = [Child("nextprobe.core.process:become", *arguments, environment={}) for _ in "ab"]
+        workers = [
+            Child("nextprobe.core.child.launch:become", *arguments, environment={}) for _ in "ab"
+        ]
         try:
             cluster.wait_for_workers(2, timeout=120)
             yield address

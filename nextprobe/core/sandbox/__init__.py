@@ -1,2 +1,1 @@
-"""Running code that a model wrote. `guest.py` and `confine.py` are the far side, and import nothing
-of ours."""
+"""Running code that a model wrote. The far side is `core/child/guest.py`."""

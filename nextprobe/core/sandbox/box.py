@@ -7,17 +7,19 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextprobe.core.checks import optional_number, whole_number
+from nextprobe.core.child import guest
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.excerpts import both_ends
 from nextprobe.core.process import ending
-from nextprobe.core.sandbox import isolation as walls
+from nextprobe.core.sandbox import view
+from nextprobe.core.sandbox.isolation import BUBBLEWRAP, LANDLOCK, choose_isolation, in_bubblewrap
 from nextprobe.core.sandbox.process import LONGEST_MESSAGE, Process, SandboxFailure
 
 START_SECONDS, END_SECONDS = 300, 30
@@ -92,8 +94,8 @@ class Sandbox:
         if self.gpu and self.ports:
             raise InputError("A sandbox cannot have both a GPU and ports; give it one of them.")
         for name in self.libraries or ():
-            walls.library_files(name)
-        object.__setattr__(self, "isolation", walls.choose_isolation(self.isolation))
+            view.library_files(name)
+        object.__setattr__(self, "isolation", choose_isolation(self.isolation))
 
     def run(self, code: str, function: str, *arguments: Any) -> Execution:
         """Load the code in a new process, and call one of its functions.
@@ -101,14 +103,8 @@ class Sandbox:
         Arguments and value are what JSON can hold; arrays become lists. An argument that is a
         function stays here and is called back. It may raise `nextprobe.Denied` to refuse a call.
         """
-        value, error = None, ""
-        with self.session() as session, session.process() as process:
-            try:
-                process.load(code)
-                value = process.call(function, *arguments)
-            except SandboxFailure as failure:
-                error = str(failure)
-        return Execution(value, error, process.output, process.seconds, self.isolation)
+        with self.session() as session:
+            return session.run(code, function, *arguments)
 
     @contextmanager
     def session(self, preload: Sequence[str] = ()) -> Iterator["Session"]:
@@ -126,7 +122,7 @@ class Session:
         self._top = Path(stack.enter_context(top)).resolve()
         self.folder = self._top / "work"
         self.folder.mkdir()
-        self._shelf = self._top / "libraries"
+        self._libraries = self._top / "libraries"
         self._log = stack.enter_context((self._top / "log").open("w+b"))
         self._control, theirs = socket.socketpair()
         stack.enter_context(self._control)
@@ -178,6 +174,24 @@ class Session:
                 self._await(ours, process)
                 yield process
 
+    def run(
+        self, code: str, function: str, *arguments: Any, files: Mapping[str, str] | None = None
+    ) -> Execution:
+        """As `Sandbox.run`, in a new process that has these files."""
+        return self.attempt(lambda process: process.load(code).call(function, *arguments), files)
+
+    def attempt(
+        self, work: Callable[[Process], Any], files: Mapping[str, str] | None = None
+    ) -> Execution:
+        """What `work` gets from a new process, or the SandboxFailure that stopped it."""
+        value, error = None, ""
+        with self.process(files) as process:
+            try:
+                value = work(process)
+            except SandboxFailure as failure:
+                error = str(failure) or "It failed without a message."
+        return Execution(value, error, process.output, process.seconds, self._box.isolation)
+
     def _await(self, channel: socket.socket, process: Process) -> None:
         """A worker greets once it is confined. Until then, a fault is not the candidate's."""
         channel.settimeout(START_SECONDS)
@@ -213,39 +227,44 @@ class Session:
 
     def _orders(self) -> tuple[list[str], dict[str, Any]]:
         box, is_bare = self._box, self._box.libraries is not None
-        facts, devices = (walls.GPU_FACTS, walls.gpu_files()) if box.gpu else ((), [])
-        view = walls.PythonView([*box.readable, *self._shelve(), *facts], box.hidden, is_bare)
+        facts, devices = (view.GPU_FACTS, view.gpu_files()) if box.gpu else ((), [])
+        readable = [*box.readable, *self._link_libraries(), *facts]
+        seen = view.PythonView(readable, box.hidden, is_bare)
         writable = [str(Path(path).resolve()) for path in (self.folder, *box.writable, *devices)]
-        command = [sys.executable, "-S" if is_bare else "-s", "-P", str(walls.HERE / "guest.py")]
+        flags = "-S" if is_bare else "-s", "-P"
+        command = [sys.executable, *flags, "-c", guest.START, str(view.CHILD)]
         orders: dict[str, Any] = {
             "folder": str(self.folder),
             "memory": box.memory_limit,
             "output": box.output_limit,
             "disk": box.disk_limit,
             "processes": box.process_limit,
-            "confinement": None,
+            "isolation": box.isolation,
+            "ports": list(box.ports),
+            "gpu": box.gpu,
         }
-        if box.isolation == walls.LANDLOCK:
-            places = *view.for_landlock(), [*writable, os.devnull]
-            orders["confinement"] = ["prepare", *places, list(box.ports), box.gpu]
-        elif box.isolation == walls.BUBBLEWRAP:
-            command = view.for_bubblewrap(writable, bool(box.ports)) + command
-            orders["confinement"] = ["prepare_filter", bool(box.ports), True, box.gpu]
+        if box.isolation == LANDLOCK:
+            orders["readable"], orders["listable"] = seen.for_landlock()
+            orders["writable"] = [*writable, os.devnull]
+        elif box.isolation == BUBBLEWRAP:
+            # What bubblewrap makes is memory that nothing counts, and that would outlast a worker.
+            mounts = seen.in_order(seen.mounts(writable), "/dev", "/")
+            command = in_bubblewrap(mounts, bool(box.ports)) + command
         return command, orders
 
-    def _shelve(self) -> list[Path]:
+    def _link_libraries(self) -> list[Path]:
         """Link the chosen libraries into one folder to import from. Were the others on the path,
         an optional import of one would fail with a PermissionError that nobody expects."""
         if not self._box.libraries:
             return []
-        self._shelf.mkdir()
-        files = [path for name in {*self._box.libraries} for path in walls.library_files(name)]
+        self._libraries.mkdir()
+        files = [path for name in {*self._box.libraries} for path in view.library_files(name)]
         for path in files:
-            (self._shelf / path.name).symlink_to(path.resolve())
-        return [self._shelf, *files]
+            (self._libraries / path.name).symlink_to(path.resolve())
+        return [self._libraries, *files]
 
     def _environment(self) -> dict[str, str]:
-        folders = walls.package_folders() if self._box.libraries is None else [str(self._shelf)]
+        folders = view.package_folders() if self._box.libraries is None else [str(self._libraries)]
         paths = [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]
         return {
             "HOME": str(self.folder),

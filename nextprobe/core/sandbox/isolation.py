@@ -1,39 +1,18 @@
-"""What can isolate a process on this machine, and which files such a process may read."""
+"""What can isolate a process on this machine."""
 
 import functools
-import importlib.util
 import os
 import shutil
 import subprocess
-import sys
-import sysconfig
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
+from nextprobe.core.child.landlock import landlock_version
 from nextprobe.core.errors import InputError
-from nextprobe.core.files import home
 from nextprobe.core.names import choose
-from nextprobe.core.sandbox.confine import landlock_version
 
 LANDLOCK, BUBBLEWRAP, NONE = "landlock", "bubblewrap", "none"
 VARIABLE = "NEXTPROBE_ISOLATION"
-HERE = Path(__file__).resolve().parent
-SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/etc/alternatives"),
-    *("/etc/ld.so.cache", "/etc/localtime", "/etc/fonts", "/sys/devices/system/cpu"),
-)
-# bubblewrap brings its own.
-KERNEL = ("/proc/cpuinfo", "/proc/meminfo", "/dev/urandom", "/dev/random", "/dev/zero")
-# What NVIDIA's driver reads as it starts.
-GPU_FACTS = (
-    *("/sys/bus/pci", "/sys/devices", "/sys/module", "/proc/driver", "/proc/devices"),
-    *("/proc/modules", "/proc/sys/vm"),
-)
-# Packages that hold answers, or the source of test problems.
-SECRET_PACKAGES = ("nextprobe", "optiprofiler")
 BWRAP = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-
-Mount = list[str | Path]
 
 
 class NoIsolation(InputError):
@@ -71,106 +50,7 @@ def _runs(bwrap: str) -> bool:
     return not subprocess.run(trial, capture_output=True).returncode
 
 
-def gpu_files() -> list[Path]:
-    """NVIDIA's device files, and the one of Windows' Linux subsystem."""
-    found = (
-        path for name in ("nvidia*", "nvidia-caps/*", "dxg") for path in Path("/dev").glob(name)
-    )
-    return [path for path in found if path.is_char_device()]
-
-
-def package_folders() -> list[str]:
-    """Where libraries are installed. The folders of the user's own code are not among them."""
-    return [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
-
-
-def library_files(name: str) -> list[Path]:
-    """An installed package or module, and the shared libraries that its wheel brought."""
-    spec = importlib.util.find_spec(name) if name.isidentifier() else None
-    if not (spec and spec.origin and spec.has_location) or name in SECRET_PACKAGES:
-        raise InputError(f"The sandbox cannot have the library {name!r}; name an installed one.")
-    top = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-    return [top, *top.parent.glob(f"{name}.libs")]
-
-
-def import_folders() -> list[Path]:
-    """Where this process finds modules, but for the standard library and a folder of commands."""
-    standard = Path(sysconfig.get_path("stdlib")).resolve()
-    folders = [Path(path).resolve() for path in sys.path]
-    others = [path for path in folders if not path.is_relative_to(standard) and path.name != "bin"]
-    return [*others, *map(Path, package_folders())]
-
-
-class View:
-    """What is `readable`, less what is `hidden`. The deepest of these that holds a file decides."""
-
-    def __init__(self, readable: Iterable[str | Path], hidden: Iterable[str | Path]) -> None:
-        self.given = [Path(path).absolute() for path in (*SYSTEM, *readable)]
-        self.given = [path for path in self.given if os.path.exists(path)]  # noqa: PTH110
-        self.roots = {path.resolve() for path in self.given}
-        wanted = {Path(os.path.realpath(path)) for path in hidden}
-        inside = [path for path in wanted - self.roots if self.roots.intersection(path.parents)]
-        self.hidden = {path for path in inside if path.exists()}
-
-    def shows(self, path: Path) -> bool:
-        """Whether a path, whose links are resolved, may be read."""
-        places = (p for p in (path, *path.parents) if p in self.roots or p in self.hidden)
-        return next(places, None) in self.roots
-
-    def for_landlock(self) -> tuple[list[str], list[str]]:
-        """What may be read, and what may only be listed. Landlock can only allow, so a folder
-        that holds something hidden is allowed piece by piece."""
-        around = {parent for path in self.hidden for parent in path.parents}
-        readable, listable, waiting = list(KERNEL), [], list(self.roots)
-        while waiting:
-            if (path := waiting.pop()) in around:
-                listable.append(str(path))
-                waiting += [p for p in path.iterdir() if not (p in self.hidden or p.is_symlink())]
-            else:
-                readable.append(str(path))
-        return readable, listable
-
-    def mounts(self, writable: Sequence[str]) -> dict[Path, Mount]:
-        """By their places, in bubblewrap's words."""
-        mounts: dict[Path, Mount] = {}
-        for path in (*self.roots, HERE):
-            if not (self.shows(path.parent) or path.is_relative_to("/proc")):
-                mounts[path] = ["--ro-bind", path, path]
-        given = set(self.given)
-        for path in given - self.roots:
-            if not (self.roots.intersection(path.parents) or given.intersection(path.parents)):
-                mounts[path] = ["--symlink", path.resolve(), path]
-        for path in self.hidden:
-            mounts[path] = ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
-        mounts |= {Path("/proc"): ["--proc", "/proc"], Path("/dev"): ["--dev", "/dev"]}
-        return mounts | {Path(path): ["--dev-bind", path, path] for path in writable}
-
-    def for_bubblewrap(self, writable: Sequence[str], has_network: bool) -> list[str]:
-        """The start of a command."""
-        words = bubblewrap_words(self.mounts(writable), has_network)
-        # What bubblewrap makes is memory that nothing counts, and that would outlast a worker.
-        for made in (*filter(Path.is_dir, self.hidden), Path("/dev"), Path("/")):
-            words += ["--remount-ro", str(made)]
-        return words
-
-
-class PythonView(View):
-    """It also has this Python and its libraries, and lacks the current folder and our own state and
-    data. A `bare` one has no libraries, and hides every folder that this process imports from."""
-
-    def __init__(
-        self, readable: Iterable[str | Path], hidden: Iterable[str | Path], bare: bool = False
-    ) -> None:
-        pythons: list[str | Path] = [sys.base_prefix, sys.executable]
-        pythons += [Path(sys.prefix, "pyvenv.cfg")] if bare else [sys.prefix, *package_folders()]
-        packages = [Path(top, name) for top in package_folders() for name in SECRET_PACKAGES]
-        specs = filter(None, map(importlib.util.find_spec, SECRET_PACKAGES))
-        packages += [Path(top) for spec in specs for top in spec.submodule_search_locations or ()]
-        packages += import_folders() if bare else ()
-        super().__init__([*pythons, *readable], [*hidden, *packages, Path.cwd(), home()])
-
-
-def bubblewrap_words(mounts: dict[Path, Mount], has_network: bool) -> list[str]:
-    """The start of a command. Deeper mounts come later, and so lie on top."""
-    words = [str(word) for path in sorted(mounts) for word in mounts[path]]
+def in_bubblewrap(mounts: Iterable[Iterable[object]], has_network: bool) -> list[str]:
+    """The start of a command."""
+    words = [str(word) for mount in mounts for word in mount]
     return [str(bubblewrap()), *BWRAP, *["--share-net"] * has_network, *words]

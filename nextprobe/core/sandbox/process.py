@@ -9,15 +9,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NoReturn, Self
 
+from nextprobe.core.child.guest import LONGEST_QUESTION, plain
+from nextprobe.core.child.linux import libc
 from nextprobe.core.excerpts import both_ends, clip
-from nextprobe.core.sandbox import guest
-from nextprobe.core.sandbox.confine import libc
 
 LONGEST_MESSAGE = 64_000_000
 SHOWN_OUTPUT = 20_000
-LONGEST_QUESTION = 512  # What a pipe delivers in one piece on every system.
 
 
 class SandboxFailure(Exception):
@@ -29,7 +28,7 @@ class Denied(Exception):
     RuntimeError with the same message."""
 
 
-_encode = json.JSONEncoder(default=guest.plain, separators=(",", ":")).encode
+_encode = json.JSONEncoder(default=plain, separators=(",", ":")).encode
 
 
 class Process:
@@ -53,17 +52,18 @@ class Process:
         """The start and the end of what it has printed."""
         return self._printed if self._output.closed else both_ends(self._output, SHOWN_OUTPUT)
 
-    def load(self, code: str, name: str = "candidate.py") -> None:
+    def load(self, code: str, name: str = "candidate.py") -> Self:
         """Run Python source, which tracebacks call `name`. What it defines joins what was loaded
         before."""
         self._request(["load", code, [name], []], ())
+        return self
 
     def call(self, function: str, *arguments: Any) -> Any:
         """Call a function of the loaded code. Arguments and result are what JSON can hold, and
         arrays become lists. An argument that is a function is called back in this process."""
         places = [place for place, argument in enumerate(arguments) if callable(argument)]
-        plain = [None if callable(x) else x for x in arguments] if places else arguments
-        return self._request(["call", function, plain, places], arguments)
+        given = [None if callable(x) else x for x in arguments] if places else arguments
+        return self._request(["call", function, given, places], arguments)
 
     @contextmanager
     def questions(self, function: str) -> Iterator[Callable[[bytes], int]]:

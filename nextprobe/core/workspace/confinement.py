@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
-from nextprobe.core.sandbox.isolation import GPU_FACTS, View
+from nextprobe.core.sandbox.view import GPU_FACTS, View
 from nextprobe.core.workspace import toolchain
 from nextprobe.core.workspace.survey import PRIVATE, Survey, private_at_top
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from nextprobe.core.sandbox.isolation import gpu_files
+from nextprobe.core.sandbox.view import gpu_files
 from nextprobe.core.workspace.confinement import Confinement
 
 GENERAL = (

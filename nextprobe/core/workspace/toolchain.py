@@ -10,7 +10,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from nextprobe.core.names import fold
-from nextprobe.core.sandbox.isolation import NONE, SYSTEM, VARIABLE, package_folders
+from nextprobe.core.sandbox.isolation import NONE, VARIABLE
+from nextprobe.core.sandbox.view import SYSTEM, package_folders
 from nextprobe.core.secrets import holder
 from nextprobe.core.workspace.survey import is_environment
 

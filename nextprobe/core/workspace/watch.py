@@ -6,7 +6,7 @@ import struct
 import sys
 from contextlib import suppress
 
-from nextprobe.core.sandbox.confine import libc
+from nextprobe.core.child.linux import libc
 
 # Written, closed after writing, given other attributes, moved, made or deleted.
 CHANGES, NO_FOLLOW, OVERFLOW, LOST = 0x3CE, 0x2000000, 0x4000, 0x8000

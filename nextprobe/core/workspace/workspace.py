@@ -14,20 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nextprobe.core.child import landlock, launch
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.files import home
 from nextprobe.core.process import Child
-from nextprobe.core.sandbox import confine
-from nextprobe.core.sandbox.isolation import (
-    BUBBLEWRAP,
-    LANDLOCK,
-    NONE,
-    Mount,
-    View,
-    bubblewrap_words,
-    gpu_files,
-)
-from nextprobe.core.workspace import launch
+from nextprobe.core.sandbox.isolation import BUBBLEWRAP, LANDLOCK, NONE, in_bubblewrap
+from nextprobe.core.sandbox.view import Mount, View, gpu_files
 from nextprobe.core.workspace.confinement import Confinement, Grants
 from nextprobe.core.workspace.copy import Copy
 from nextprobe.core.workspace.survey import Stamp, Survey, stamps, walk
@@ -109,14 +101,12 @@ class Workspace:
             self.view, variables["TMPDIR"] = confinement.view(), str(self.own / "tmp")
             (self.own / "tmp").mkdir()
         if self.view and self._has_mounts:
-            mounts = self._mounts(self.view)
-            covers: list[Mount] = [["--remount-ro", p] for p in self.view.hidden if p.is_dir()]
+            mounts = self.view.in_order(self._mounts(self.view))
             if site.isolation == BUBBLEWRAP:
-                words = [str(word) for cover in covers for word in cover]
-                words += ["--chdir", str(self.folder), "--", *command]
-                command = [*bubblewrap_words(mounts, site.grants.has_network), *words]
+                start = in_bubblewrap(mounts, site.grants.has_network)
+                command = [*start, "--chdir", str(self.folder), "--", *command]
             else:
-                plan |= {"mounts": [*map(mounts.get, sorted(mounts)), *covers], "root": self._root}
+                plan |= {"mounts": mounts, "root": self._root}
         elif self.view and site.isolation == LANDLOCK:
             plan["rules"], variables["HOME"] = self._ruleset(self.view), self._home(self.view)
             inherit = [*inherit, plan["rules"]]
@@ -254,10 +244,10 @@ class Workspace:
                 )
             names = list(map(str, (*writable, *self._devices(), os.devnull)))
             ports = None if self.site.grants.has_network else ()
-            rules = self._rules[hidden] = confine.ruleset(*view.for_landlock(), names, ports)
+            rules = self._rules[hidden] = landlock.ruleset(*view.for_landlock(), names, ports)
             self._lasting.callback(os.close, rules)
             if not any(SHARED_MEMORY in path.parents for path in (*view.roots, self.own)):
-                confine.allow(rules, [str(SHARED_MEMORY)], confine.BLIND_ACCESS)  # For locks.
+                landlock.allow(rules, [str(SHARED_MEMORY)], landlock.BLIND_ACCESS)  # For locks.
         return self._rules[hidden]
 
     def _home(self, view: View) -> str:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from nextprobe.core.child.landlock import PORTS_VERSION, landlock_version
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import tidy
 from nextprobe.core.files import home
 from nextprobe.core.model.settings import Model
 from nextprobe.core.names import fold
 from nextprobe.core.sandbox import isolation as walls
-from nextprobe.core.sandbox.confine import PORTS_VERSION, landlock_version
 from nextprobe.solvers.agent.harness import launch
 from nextprobe.solvers.agent.harness.claude_code import ClaudeCode
 from nextprobe.solvers.agent.harness.codex import Codex

@@ -9,7 +9,7 @@ from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Sandbox
-from nextprobe.core.sandbox.isolation import package_folders
+from nextprobe.core.sandbox.view import package_folders
 from nextprobe.evaluators.domains import Domain
 from nextprobe.evaluators.domains.agent_skills import patches, reports
 from nextprobe.evaluators.domains.agent_skills.agent import Agent, say

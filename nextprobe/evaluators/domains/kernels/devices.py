@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextprobe.core.errors import EvaluatorFault, InputError
-from nextprobe.core.sandbox.isolation import gpu_files
+from nextprobe.core.sandbox.view import gpu_files
 
 PAUSE_SECONDS = 0.05
 # In a process of its own, so that ours holds neither torch nor a CUDA context.

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from nextprobe.core.errors import EvaluatorFault
 from nextprobe.core.sandbox.box import Sandbox, Session
-from nextprobe.core.sandbox.isolation import package_folders
+from nextprobe.core.sandbox.view import package_folders
 from nextprobe.evaluators.domains.kernels.devices import Device
 
 MEMORY_WITHOUT_GPU, DISK = 8 << 30, 2 << 30

@@ -13,6 +13,7 @@ import pytest
 import nextprobe
 from nextprobe import InputError
 from nextprobe.core.sandbox import isolation as walls
+from nextprobe.core.sandbox import view
 from nextprobe.solvers.agent.catalogue import OFFERED
 from nextprobe.solvers.agent.harness.launch import open_room
 from nextprobe.solvers.numeric.store import read_run
@@ -179,7 +180,7 @@ def test_the_program_can_read_neither_the_sweep_nor_the_problems(
 
     monkeypatch.setenv(walls.VARIABLE, available(isolation))
     # As if the sweep and the user's module lay under /usr, which every program may read.
-    monkeypatch.setattr(walls, "SYSTEM", (*walls.SYSTEM, str(tmp_path.parent)))
+    monkeypatch.setattr(view, "SYSTEM", (*view.SYSTEM, str(tmp_path.parent)))
     (control := tmp_path_factory.mktemp("open") / "control").write_text("open")
     secret = [optiprofiler.__file__, nextprobe.__file__, pd.__file__]
 

@@ -4,7 +4,6 @@ which here also have `--overlay FOLDER UPPER WORK PLACE`."""
 import ctypes
 import fcntl
 import os
-import platform
 import signal
 import socket
 import struct
@@ -12,20 +11,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from nextprobe.core.process import exit_like
-from nextprobe.core.sandbox.confine import DENIED, MACHINES, NO_NEW_PRIVILEGES, checked, libc
-from nextprobe.core.sandbox.tree import DEATH_SIGNAL, DUMPABLE, control
+from . import seccomp
+from .linux import DEATH_SIGNAL, DUMPABLE, checked, control, drop_privileges, exit_like, libc
 
 MOUNTS, IPC, USER, PID, NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
-READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC, BIND, RECURSIVE, SLAVE = (
-    1,
-    2,
-    4,
-    8,
-    0x1000,
-    0x4000,
-    1 << 19,
-)
+READ_ONLY, NO_SUID, NO_DEVICES, NO_EXEC = 1, 2, 4, 8
+BIND, RECURSIVE, SLAVE = 0x1000, 0x4000, 1 << 19
 SET_ATTRIBUTES, HERE, AND_BELOW, DETACH, DROP_CAPABILITY = 442, -100, 0x8000, 2, 24
 SET_FLAGS, UP = 0x8914, 1
 DEVICES = ("null", "zero", "full", "random", "urandom")
@@ -67,12 +58,11 @@ def enter(mounts: Mounts, root: str, has_network: bool) -> None:
     if not has_network:
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
-    if platform.machine() in MACHINES:  # A new key ring, without the user's keys.
-        libc.syscall(DENIED["keyctl"][list(MACHINES).index(platform.machine())], 1, None)
+    if seccomp.MACHINE in seccomp.MACHINES:  # A new key ring, without the user's keys.
+        libc.syscall(seccomp.DENIED["keyctl"][seccomp.COLUMN], 1, None)
     for capability in range(64):
         libc.prctl(DROP_CAPABILITY, capability, 0, 0, 0)
-    checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
-    checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))
+    drop_privileges()
 
 
 def _unshare_as_user(kinds: int) -> None:

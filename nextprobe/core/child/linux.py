@@ -1,20 +1,37 @@
-"""The processes below this one. It imports nothing of ours, so that a sandbox can load it."""
+"""This process and those below it, through the C library and /proc."""
 
 import ctypes
 import os
 import resource
 import signal
+import struct
 import sys
 import time
 from contextlib import suppress
+from typing import NoReturn
 
-DEATH_SIGNAL, DUMPABLE, SUBREAPER = 1, 4, 36
+DEATH_SIGNAL, DUMPABLE, SUBREAPER, NO_NEW_PRIVILEGES = 1, 4, 36, 38
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def checked(result: int) -> int:
+    """The result of a call into the C library, unless that failed."""
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
 
 
 def control(option: int, value: int) -> None:
     """Set one of Linux's options for this process."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+        libc.prctl(option, value, 0, 0, 0)
+
+
+def drop_privileges() -> None:
+    """For good, and root's powers too."""
+    checked(libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0))
+    checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))
 
 
 def descendants() -> dict[int, int]:
@@ -44,3 +61,13 @@ def end_descendants() -> None:
                         with suppress(OSError):
                             kill(pid, signal.SIGKILL)
                 time.sleep(0.001)
+
+
+def exit_like(status: int) -> NoReturn:
+    """End as the process did that `os.wait` gave this status for."""
+    if (code := os.waitstatus_to_exitcode(status)) < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code)

@@ -9,7 +9,6 @@ import json
 import linecache
 import os
 import resource
-import runpy
 import select
 import signal
 import socket
@@ -19,20 +18,18 @@ import traceback
 import types
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from . import landlock, linux, seccomp
+
+# The package is out of a sandbox's reach, so this folder is imported by itself.
+START = """import sys
+sys.modules["_sandbox"] = package = type(sys)("_sandbox")
+package.__path__ = [sys.argv.pop(1)]
+__import__("_sandbox.guest").guest.main()"""
 CHECK_SECONDS = 0.1
-LONGEST_QUESTION = 512
+LONGEST_QUESTION = 512  # What a pipe delivers in one piece on every system.
 Orders = dict[str, Any]
-
-
-def _sibling(name: str) -> Any:
-    """The package is out of a sandbox's reach, but for this folder."""
-    return types.SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name(name))))
-
-
-tree = _sibling("tree.py")
 
 
 def plain(value: Any) -> Any:
@@ -112,8 +109,8 @@ class Worker:
 def work(orders: Orders, confine: Callable[[], None], channel: int, output: int) -> None:
     """In the forked child."""
     os.setsid()
-    tree.control(tree.DEATH_SIGNAL, signal.SIGKILL)
-    tree.control(tree.DUMPABLE, 1)
+    linux.control(linux.DEATH_SIGNAL, signal.SIGKILL)
+    linux.control(linux.DUMPABLE, 1)
     os.chdir(orders["folder"])
     for stream in (1, 2):
         os.dup2(output, stream)
@@ -133,7 +130,7 @@ def work(orders: Orders, confine: Callable[[], None], channel: int, output: int)
 
 def broken_limit(orders: Orders, output: int) -> str:
     """The name of a limit that the worker and its children have passed together, if any."""
-    processes = tree.descendants()
+    processes = linux.descendants()
     if len(processes) > orders["processes"]:
         return "processes"
     if orders["memory"] and sum(processes.values()) > orders["memory"]:
@@ -162,20 +159,23 @@ def end(worker: int) -> int:
         with suppress(OSError):
             kill(worker, signal.SIGKILL)
     code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-    tree.end_descendants()
+    linux.end_descendants()
     return code
 
 
 def supervise(control: socket.socket, orders: Orders) -> None:
     """Each byte that brings two descriptors starts a worker, and the next byte ends it."""
-    tree.control(tree.SUBREAPER, 1)
-    tree.control(tree.DUMPABLE, 0)
+    linux.control(linux.SUBREAPER, 1)
+    linux.control(linux.DUMPABLE, 0)
     for name in orders["preload"]:
         importlib.import_module(name)
     confine: Callable[[], None] = lambda: None  # noqa: E731
-    if orders["confinement"]:
-        name, *arguments = orders["confinement"]
-        confine = getattr(_sibling("confine.py"), name)(*arguments)
+    ports, has_gpu = orders["ports"], orders["gpu"]
+    if orders["isolation"] == "landlock":
+        rules = landlock.ruleset(orders["readable"], orders["listable"], orders["writable"], ports)
+        confine = landlock.enforcer(rules, ports, has_gpu)
+    elif orders["isolation"] == "bubblewrap":
+        confine = seccomp.enforcer(bool(ports), has_gpu=has_gpu)
     while descriptors := socket.recv_fds(control, 1, 2)[1]:
         channel, output = descriptors
         if not (worker := os.fork()):
@@ -204,7 +204,8 @@ def _has_ended(worker: int) -> bool:
     return hasattr(os, "waitid") and os.waitid(os.P_PID, worker, flags) is not None
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """The last argument is a socket, on which the orders come."""
     link = socket.socket(fileno=int(sys.argv.pop()))
     given = json.loads(link.makefile("rb").readline())
     with suppress(ConnectionError):

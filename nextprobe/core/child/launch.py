@@ -1,12 +1,12 @@
-"""The start of a command in a workspace. It runs at each evaluation, so it imports little."""
+"""The start of a command in a workspace."""
 
 import json
 import os
+import signal
+import sys
 from pathlib import Path
 
-from nextprobe.core.process import become
-from nextprobe.core.sandbox import confine
-from nextprobe.core.workspace import namespaces
+from . import landlock, namespaces
 
 PLAN, FAULT = "plan.json", "fault"
 
@@ -23,11 +23,22 @@ def launch(scratch: str, *command: str) -> None:
                 namespaces.cover(plan["mounts"])
             elif "rules" in plan:
                 os.umask(0o022)  # A linker then asks for the one mode that it may set.
-                confine.allow(plan["rules"], [plan["own"]], confine.ALL_ACCESS)
+                landlock.allow(plan["rules"], [plan["own"]], landlock.ALL_ACCESS)
                 ports = None if plan["has_network"] else ()
-                confine.enforcer(plan["rules"], ports, plan["has_gpu"], builds=True)()
+                landlock.enforcer(plan["rules"], ports, plan["has_gpu"], builds=True)()
             os.chdir(plan["folder"])
         except OSError as error:
             fault.write(str(error))
             return
     become(".", *command)
+
+
+def become(folder: str, *command: str) -> None:
+    """A Child's target that turns it into another program, which the supervisor then watches."""
+    os.chdir(folder)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them.
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        sys.exit(f"cannot run {command[0]}: {error.strerror}")
