@@ -7,7 +7,7 @@ from .core.sandbox.process import Denied, SandboxFailure
 from .evaluators.domains import Domain
 from .solvers.agent.settings import Agent
 from .solvers.minimize import minimize, scipy_method
-from .solvers.numeric.engine import Call, Controller
+from .solvers.numeric.controller import Call, Controller
 from .solvers.optimizer import Optimizer
 from .solvers.text.backends import Backend, Plan
 from .solvers.text.config import (

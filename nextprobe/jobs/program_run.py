@@ -25,6 +25,7 @@ from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import Space, make_space
 from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.opening import open_run
 
 # A program that fails this often before its first value is taken to be broken, not flaky.
 MOST_OPENING_FAILURES = 8
@@ -65,10 +66,10 @@ def open_job(
     if workspaces:
         workspaces.keep_in(run_dir)
     rounds = Rounds(objective, (), job.workers, "skip", None)
-    run = Run(
+    run: Run = open_run(
         space,
-        budget=job.budget,
-        controller=controller,
+        job.budget,
+        controller,
         model=model,
         noisy=job.noisy,
         seed=job.seed,
@@ -77,7 +78,7 @@ def open_job(
         run_dir=run_dir,
         identity=identity,
     )
-    resumed = f", resumed after {run.spent} evaluations" if run.spent else ""
+    resumed = f", resumed after {run.env.spent} evaluations" if run.env.spent else ""
     print(f"Run: {run_dir}{resumed}", file=sys.stderr)
     with closing(run), stack:
         yield run, rounds, run_dir

@@ -1,5 +1,6 @@
 """The controllers that `minimize` knows by name, or makes from a text."""
 
+import os
 from dataclasses import dataclass
 
 from nextprobe.core.errors import InputError
@@ -7,11 +8,11 @@ from nextprobe.core.model.settings import find_model
 from nextprobe.core.names import choose
 from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.engine import Call, Controller, Pilot, View
+from nextprobe.solvers.numeric.controller import Call, Controller, Driver, View
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.taylor.method import TaylorArguments
 from nextprobe.solvers.numeric.tools import METHODS
-from nextprobe.solvers.written.text import LONGEST, Kind, check_model, kind_of
+from nextprobe.solvers.written import text
 
 AGENT = "agent"
 NAMES = ("autopilot", *(name for name in METHODS if name != "rebuild"))
@@ -31,40 +32,40 @@ class OneMethod:
         return Call("taylor", TaylorArguments(restart=True)) if self.tool == "taylor" else None
 
 
-def from_text(text: str, has_model: bool, time_limit: float | None = None) -> Controller | Agent:
+def from_text(written: str, has_model: bool, time_limit: float | None = None) -> Controller | Agent:
     """The controller for one run. `time_limit` is a program's."""
-    if len(text) > LONGEST:
-        raise InputError(f"A controller's text may have {LONGEST:,} characters; shorten it.")
-    check_model(text, has_model)
-    if (kind := kind_of(text)) == Kind.SETTINGS:
+    if (kind := text.checked_kind(written, has_model)) == text.Kind.SETTINGS:
         from nextprobe.solvers.written.settings import parse_settings
 
-        return Autopilot(parse_settings(text))
-    if kind == Kind.PROGRAM:
+        return Autopilot(parse_settings(written))
+    if kind == text.Kind.PROGRAM:
         from nextprobe.solvers.written.program import Program
 
-        return Program(text, time_limit)
-    return Agent(prompt=text)
+        return Program(written, time_limit)
+    return Agent(prompt=written)
 
 
-def find_controller(controller: object, model: object = None) -> Controller | Pilot:
-    """The controller that a user means."""
-    if isinstance(controller, str) and kind_of(controller):
-        controller = from_text(controller, model is not None)
-    elif isinstance(controller, str):
+def find_controller(controller: object, model: object = None) -> tuple[str, Controller | Driver]:
+    """The name under which a journal knows the controller that a user means, and that."""
+    name = type(controller).__name__
+    if isinstance(controller, str | os.PathLike) and text.is_file(controller):
+        controller = text.read(controller)
+    if isinstance(controller, str) and text.is_name(controller):
         name = choose("controller", controller, (*NAMES, AGENT))
         controller = {"autopilot": Autopilot(), AGENT: Agent()}.get(name, OneMethod(name))
+    elif isinstance(controller, str):
+        name, controller = text.describe(controller), from_text(controller, model is not None)
     if isinstance(controller, Agent):
         from nextprobe.solvers.agent.runner import Runner
 
-        return Runner(controller, None if model is None else find_model(model))
+        return AGENT, Runner(controller, None if model is None else find_model(model))
     if model is not None:
         raise InputError('Only the agent uses a model: set controller to "agent", or drop model.')
-    if isinstance(controller, Pilot):
-        return controller
+    if isinstance(controller, Driver):
+        return AGENT, controller
     if isinstance(controller, type) or not isinstance(controller, Controller):
         raise InputError(
             f"controller must be one of {', '.join(NAMES)}, agent, a controller's text or file, "
             "or an object with decide(run)."
         )
-    return controller
+    return name, controller

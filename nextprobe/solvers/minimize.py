@@ -16,11 +16,11 @@ from scipy.optimize import OptimizeResult, OptimizeWarning
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.model.settings import Model
 from nextprobe.solvers.agent.settings import Agent
-from nextprobe.solvers.numeric.engine import Controller
+from nextprobe.solvers.numeric.controller import Controller
 from nextprobe.solvers.numeric.rounds import Rounds
-from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.opening import open_run, with_accounts
 
 
 def minimize(
@@ -77,10 +77,10 @@ def minimize(
         raise InputError(f"fun must be a function, not {type(fun).__name__}; it comes before x0.")
     args = args if isinstance(args, tuple) else (args,)
     rounds = Rounds(fun, args, workers, on_error, progress)
-    run = Run(
+    run = open_run(
         make_space(x0, bounds, scale),
-        budget=budget,
-        controller=controller,
+        budget,
+        controller,
         model=model,
         noisy=noisy,
         seed=seed,
@@ -90,7 +90,7 @@ def minimize(
         identity={"args": _digest(args)} if run_dir is not None else None,
     )
     with closing(run):
-        return rounds.finish(run)
+        return with_accounts(rounds.finish(run))
 
 
 SCIPY_NAMES = {"maxfev": "budget", "maxfun": "budget", "maxiter": "budget", "disp": "progress"}

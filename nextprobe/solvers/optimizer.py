@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +12,17 @@ from scipy.optimize import OptimizeResult
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
+from nextprobe.core.ledger import Evaluation
 from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
-from nextprobe.solvers.numeric import values
-from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric import given
+from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.opening import open_run, with_accounts
+
+# A told point that differs by this share from a pending one is that one, rounded on its way.
+ROUNDING = 1e-5
 
 
 class Optimizer:
@@ -50,10 +56,10 @@ class Optimizer:
         history: Any = None,
     ) -> None:
         self._lock = threading.RLock()
-        self._run = Run(
+        self._run = open_run(
             make_space(x0, bounds, scale),
-            budget=budget,
-            controller=controller,
+            budget,
+            controller,
             model=model,
             noisy=noisy,
             seed=seed,
@@ -61,18 +67,25 @@ class Optimizer:
             history=history,
             run_dir=run_dir,
         )
+        weakref.finalize(self, self._run.close).atexit = False  # Dropped, it frees its folder.
 
     @property
     def done(self) -> bool:
         """Whether there is no point left to ask for. Pending ones can still be told."""
         with self._lock:
-            return self._run.is_done()
+            run = self._run
+            if run.is_stopped() or run.ledger.spent >= run.env.budget:
+                return True
+            if isinstance(run.controller, Autopilot) and run.env.dimension:
+                return bool(run.ending)
+            run.prepare(1)  # The only way to know is to try.
+            return not run.ledger.unissued
 
     @property
     def pending(self) -> Array:
         """The points that were asked for and not yet told, one a row."""
         with self._lock:
-            return self._run.points(self._run.pending)
+            return self._points(self._run.ledger.pending.values())
 
     def ask(self, k: int | None = None) -> Array:
         """A point; or, as rows, `k` to evaluate side by side, fewer as the run or an
@@ -82,7 +95,7 @@ class Optimizer:
         """
         with self._lock:
             count = 1 if k is None else whole_number(k, "k")
-            points = self._run.points(self._run.ask(count))
+            points = self._points(self._run.ask(count))
         if k is not None:
             return points
         if not len(points):
@@ -95,24 +108,25 @@ class Optimizer:
         A point that was not asked for is used too, and is not charged.
         """
         with self._lock:
-            run = self._run
-            pairs = values.evaluations(run.space, x, value, "tell()")
-            tickets: list[int | None] = []
+            run, space = self._run, self._run.env.space
+            pairs = given.evaluations(space, run.env.history.merit, x, value, "tell()")
+            waiting, answered = dict(run.ledger.pending), []
             for point, _ in pairs:
-                tickets.append(run.match(point, taken=tickets))
-                if tickets[-1] is None and not run.space.holds(point):
+                answered.append(waiting.pop(self._id_of(point, waiting.values()), None))
+                if not (answered[-1] or space.holds(point)):
                     raise InputError(f"The point {point.tolist()} is outside the bounds.")
-            for ticket, (point, number) in zip(tickets, pairs, strict=True):
-                if ticket is None:
-                    run.give([(point, number)])
+            for asked, (point, outputs) in zip(answered, pairs, strict=True):
+                if asked:
+                    measured = asked._replace(input=space.clip(point[space.free]))
+                    run.tell(run.save(measured.finished(outputs)))
+                    run.notify()
                 else:
-                    run.save(ticket, run.reserve_places(1), number, point=point)
-                    run.settle(ticket, number)
+                    run.give([(point, outputs)])
 
     def result(self) -> OptimizeResult:
         """The answer so far, as `minimize` gives it."""
         with self._lock:
-            return self._run.result()
+            return with_accounts(self._run.result())
 
     def close(self) -> None:
         """Let go of the `run_dir`."""
@@ -123,3 +137,17 @@ class Optimizer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _points(self, evaluations: Collection[Evaluation[Array]]) -> Array:
+        env, points = self._run.env, [evaluation.input for evaluation in evaluations]
+        return env.space.expand(np.reshape(points, (len(points), env.dimension)))
+
+    def _id_of(self, x: Array, waiting: Collection[Evaluation[Array]]) -> int:
+        """The evaluation that a told point answers; 0 for none."""
+        env, points = self._run.env, self._points(waiting)
+        gaps = (np.abs(points - x) / (np.abs(points) + np.abs(x) + 1e-300)).max(axis=1)
+        if not waiting or gaps.min() > ROUNDING:
+            return 0
+        if gaps.min() and env.history.find(x[env.space.free]) is not None:
+            return 0  # An earlier point, told again.
+        return list(waiting)[int(gaps.argmin())].id

@@ -12,7 +12,7 @@ from mcp import Client, MCPError, StdioServerParameters
 
 from nextprobe.cli.main import main
 from nextprobe.solvers.agent.catalogue import OFFERED
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import read_run
 
 OBJECTIVE = """
 import os, time
@@ -118,7 +118,7 @@ def test_a_server_killed_in_a_search_loses_no_value_and_overspends_nothing(bowl,
 
     asyncio.run(killed())
     asyncio.run(resumed())
-    statuses = [row.status for row in read_run(Path("run")).rows]
+    statuses = [row.status for row in read_run(Path("run")).evaluations]
     assert (len(calls()), statuses.count("finished"), statuses.count("interrupted")) == (12, 11, 1)
 
 
@@ -135,7 +135,7 @@ def test_a_job_file_serves_a_program_with_the_tools_that_it_names(home):
             return text(await client.call_tool("points", {"points": [[2], [0.5], [7]]}))
 
     assert "The best value is 0.25, at [0.5]" in asyncio.run(talk())
-    assert [row.value for row in read_run(Path("run")).rows] == [9, 4, 0.25]
+    assert [row.outputs[0] for row in read_run(Path("run")).evaluations] == [9, 4, 0.25]
 
 
 def test_a_broken_function_stops_early_and_its_error_stays_from_the_model(bowl):

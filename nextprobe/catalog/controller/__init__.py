@@ -16,7 +16,7 @@ from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT, Verdict
 from nextprobe.evaluators.domains.model_kit import SPLITS, checked_seconds, label
 from nextprobe.solvers.agent import computing
 from nextprobe.solvers.written import program
-from nextprobe.solvers.written.text import SIGNS, Kind, kind_of
+from nextprobe.solvers.written.text import Kind, fault
 
 FAILURE = -2.0
 CANDIDATE = "candidate"
@@ -60,8 +60,8 @@ def make(
     def evaluate(candidate: str, example: dict[str, Any]) -> Verdict:
         if not isinstance(candidate, str):
             raise InputError(f"A candidate is a text, not a {type(candidate).__name__}.")
-        if kind_of(candidate) != kind:
-            return FAILURE, {"error": f"{SIGNS[kind]}, and this text is not of that form."}
+        if why := fault(candidate, kind):
+            return FAILURE, {"error": why}
         case = cases[example["id"]]
         made = runs.attempt(candidate, case, seconds, agent, max_calls)
         facts = made.facts | ({"isolation": isolation} if isolation else {})

@@ -7,7 +7,7 @@ from nextprobe.core.prompts import Phrases
 from nextprobe.evaluators.domains.algorithms import shipped
 from nextprobe.solvers.agent.settings import LONGEST_TEXT, Agent
 from nextprobe.solvers.agent.toolbox import Toolbox
-from nextprobe.solvers.numeric.engine import MOST_IDLE_CALLS
+from nextprobe.solvers.numeric.controller import MOST_IDLE_CALLS
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.tools import TOOLS, AnalysisTool, SearchTool, Tool
 from nextprobe.solvers.written.program import LOOKS_A_DECISION

@@ -25,11 +25,11 @@ from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.controllers import from_text
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.baselines import BASELINES
-from nextprobe.solvers.numeric.engine import Controller, Pilot
+from nextprobe.solvers.numeric.controller import Controller, Driver
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
-from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.opening import open_run
 from nextprobe.solvers.written.program import Program
 
 DEFAULT, PEERS = "autopilot", ("newuoa", "bds")
@@ -55,23 +55,15 @@ class Meter:
             self.clean.append(self.instance.clean(x))
         return self.instance.observe(self.clean[-1])
 
-    def open(self, controller: Controller | Pilot) -> Run:
+    def open(self, controller: Controller | Driver) -> Run:
         """As `minimize` would, with the case's seed."""
-        return Run(
-            make_space(self.instance.x0, None),
-            budget=self.case.budget,
-            controller=controller,
-            noisy=None,
-            seed=self.case.seed,
-            stopping=Stopping(None, None, None),
-            history=None,
-            run_dir=None,
-        )
+        space, case = make_space(self.instance.x0, None), self.case
+        return open_run(space, case.budget, controller, seed=case.seed)
 
     def finish(self, run: Run) -> None:
         """Spend the budget."""
         with closing(run):
-            Rounds(self.fun, (), 1, "raise", False).finish(run)
+            Rounds(self.fun).finish(run)
 
 
 @functools.lru_cache(REMEMBERED_CASES)
@@ -135,19 +127,19 @@ def _account(run: Run) -> dict[str, Any]:
     calls = [
         f"{call.tool} spent {call.spent}{', gained' * (call.after < call.before)}: "
         + " ".join(filter(None, (call.reason or unended, call.detail)))
-        for call in run.engine.calls[-SHOWN_CALLS:]
+        for call in run.calls[-SHOWN_CALLS:]
     ]
     return {
         "evaluations_by_tool": dict(Counter(origin.tool for origin in run.env.history.origins)),
         "unspent": run.env.remaining,
         "calls": calls,
-        **({"agent_stop": run.engine.agent_stop} if run.engine.agent_stop else {}),
     }
 
 
 def _conduct(runner: Runner) -> dict[str, Any]:
     faults = [clip(step.result, 300) for step in runner.steps if step.kind == StepKind.FAULT]
-    return {"corrections": faults[-SHOWN_FAULTS:]} if faults else {}
+    facts = {"agent_stop": runner.stop_cause, "corrections": faults[-SHOWN_FAULTS:]}
+    return {key: value for key, value in facts.items() if value}
 
 
 def _bill(used: Usage) -> dict[str, Any]:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from nextprobe.core import ledger
 from nextprobe.jobs.viewing import story
 from nextprobe.profiles.run_page import RunView
+from nextprobe.solvers.agent.record import add_accounts, read_run, stop_cause
 from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.engine import Engine
-from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.result import Status, make_result
+from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
-from nextprobe.solvers.numeric.store import INTERRUPTED, PENDING, read_run
+from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.numeric.store import restore
 
 
 def view_run(folder: Path) -> RunView:
@@ -22,17 +24,17 @@ def view_run(folder: Path) -> RunView:
     contents = read_run(folder)
     problem, settings = (json.loads(contents.facts[key]) for key in ("problem", "settings"))
     space = make_space(problem["x0"], problem["bounds"])
-    env = Environment(space, settings["budget"], np.random.default_rng(0))
-    engine = Engine(env, Autopilot())
-    contents.restore(engine)
-    status = Status(int(contents.facts.get("status", Status.RUNNING)))
-    if status == Status.RUNNING and not env.remaining and not env.pending:
-        status = Status.BUDGET
-    result = make_result(engine, status, env.spent, settings["target"])
+    run = Run(space, settings["budget"], Autopilot(), np.random.default_rng(0), Stopping())
+    restore(run, contents.facts, contents.evaluations)
+    env, status = run.env, Status(int(contents.facts.get("status", Status.RUNNING)))
+    result = make_result(
+        env, run.status if status == Status.RUNNING else status, settings["target"]
+    )
+    add_accounts(result, stop_cause(contents.steps), contents.replies)
     usual = [f"x{k}" for k in range(len(space.x0))]
     names = problem.get("names", usual)
     frame = result.history.to_frame().rename(columns=dict(zip(usual, names, strict=True)))
-    statuses = Counter(row.status for row in contents.rows)
+    statuses = Counter(evaluation.status for evaluation in contents.evaluations)
     summary = {
         "name": folder.resolve().name,
         "x": dict(zip(names, result.x.tolist(), strict=True)),
@@ -43,12 +45,12 @@ def view_run(folder: Path) -> RunView:
         "message": result.message,
         "budget": env.budget,
         "spent": env.spent,
-        "given": len(contents.rows) - env.spent,
+        "given": len(contents.evaluations) - env.spent,
         "failed": int(frame["failed"].sum()),
-        "pending": statuses[PENDING],
-        "interrupted": statuses[INTERRUPTED],
+        "pending": statuses[ledger.Status.PENDING],
+        "interrupted": statuses[ledger.Status.INTERRUPTED],
         "tools": dict(Counter(frame["tool"])),
     }
     if "agent" in contents.facts:
-        summary |= story.accounts(frame, contents.replies, engine.agent_stop)
+        summary |= story.accounts(frame, contents.replies, result.agent_stop)
     return RunView(summary, frame, story.tell_steps(frame, contents.steps, contents.replies))

@@ -9,8 +9,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Reply
 from nextprobe.solvers.agent.catalogue import COMPUTE
 from nextprobe.solvers.agent.conversation import answers
-from nextprobe.solvers.agent.record import Step
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import Step, read_run
 
 
 class Replay:

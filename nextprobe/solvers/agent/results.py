@@ -48,7 +48,7 @@ def search_report(env: Environment, before: int, reason: str, tool: str) -> dict
     """What the evaluations after the first `before` have brought. A single move lists them; a
     method that gained nothing tells what it saw instead."""
     history = env.history
-    pending = sum(ticket > before for ticket in env.pending)
+    pending = sum(evaluation.id > before for evaluation in env.pending)
     first = max(len(history) - (env.spent - before - pending), 0)
     earlier, new = np.split(history.values, [first])
     report: dict[str, Any] = {"spent": env.spent - before, "ended": reason}

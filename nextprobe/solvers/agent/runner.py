@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.client import Client
@@ -15,11 +14,9 @@ from nextprobe.solvers.agent.replay import Replay
 from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.agent.toolbox import RECALLED_SEARCHES, Toolbox
 from nextprobe.solvers.agent.wording import say
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.store import Store
 from nextprobe.solvers.numeric.tools import METHODS
-
-if TYPE_CHECKING:
-    from nextprobe.solvers.numeric.run import Run
-    from nextprobe.solvers.numeric.store import Contents
 
 MOST_CALLS_A_REPLY = 16
 FULL_SHARE = 0.85  # Of the context, less the room for a reply.
@@ -40,19 +37,18 @@ class Runner(Toolbox):
         self._replay = Replay(settings.replay, strict=bool(model)) if settings.replay else None
         self._answered = False
 
-    def attach(self, run: "Run", stored: "Contents | None") -> None:
+    def attach(self, run: Run, store: Store | None) -> None:
         """The model is asked before the start is evaluated, so that a wrong key costs nothing."""
-        self.replies = stored.replies if stored else []
-        super().attach(run, stored)
+        super().attach(run, store)
         if self._client:
             self._client.meter.count(self.usage)
-        has_choices = self._env.dimension and self._env.remaining > len(self._engine.again)
+        has_choices = self._env.dimension and self._env.remaining > len(run.again)
         if has_choices and not (self.finished or self.replies or self._open):
             self._consult()
 
     def steer(self, waiting: bool) -> bool:
         while not super().steer(waiting):
-            if self._stopped or self.finished or (waiting and not self._opens_with_method()):
+            if self.stop_cause or self.finished or (waiting and not self._opens_with_method()):
                 return False
             self.conclude()
             if self._unanswered():
@@ -61,7 +57,7 @@ class Runner(Toolbox):
                 self.give_up(f"its last {self.settings.max_bad_turns} replies were of no use")
             else:
                 self._consult()
-            if self._engine.active:
+            if self._run.active:
                 break
         return True
 
@@ -71,6 +67,7 @@ class Runner(Toolbox):
             warnings.warn(f"The autopilot takes over from the agent: {cause}.", stacklevel=2)
 
     def close(self) -> None:
+        super().close()
         if self._client:
             self._client.close()
 
@@ -128,7 +125,7 @@ class Runner(Toolbox):
         """Whether to raise it: it points at a wrong setting, and raising loses no evaluation."""
         if not self.replies:
             return isinstance(error, Refused | Unreachable) or not self.settings.fallback
-        return isinstance(error, Refused) and not self._answered and self._run.store is not None
+        return isinstance(error, Refused) and not self._answered and self._run.folder is not None
 
     def _has_news(self) -> bool:
         """Whether there are evaluations that the model has not been told of."""

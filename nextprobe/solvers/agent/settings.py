@@ -21,7 +21,7 @@ class Agent:
     prompt : Instructions in place of the built-in ones.
     tools : The names of the tools to offer; all by default.
     fallback : Whether the autopilot finishes the budget if the agent cannot.
-    max_calls : The most calls of the model, in all sittings of the run.
+    max_calls : The most calls of the model, in the whole run, however often it resumes.
     max_cost : No call is made once this much is spent. The model needs prices.
     max_bad_turns : The agent is given up after this many unusable replies in a row.
     replay : An earlier run's folder, whose stored replies stand in for the model.

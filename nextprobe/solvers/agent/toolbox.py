@@ -3,9 +3,11 @@
 import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from scipy.optimize import OptimizeResult
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.ledger import Chooser
@@ -14,27 +16,26 @@ from nextprobe.core.model.messages import Reply, ToolSpec, Usage
 from nextprobe.core.names import choose
 from nextprobe.solvers.agent import catalogue, computing, results
 from nextprobe.solvers.agent.catalogue import AUTOPILOT, COMPUTE, FINALIZE, NOTES
-from nextprobe.solvers.agent.record import Kind, Step
+from nextprobe.solvers.agent.record import Kind, Step, Transcript, add_accounts, stop_cause
 from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.agent.wording import instructions, legend, say
 from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.engine import MOST_IDLE_CALLS, Call, Pilot, View
+from nextprobe.solvers.numeric.controller import MOST_IDLE_CALLS, Call, Driver
 from nextprobe.solvers.numeric.methods.base import Reason
+from nextprobe.solvers.numeric.result import Status
+from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import FARTHEST
+from nextprobe.solvers.numeric.store import Store
 from nextprobe.solvers.numeric.tools import AnalysisTool, Tool
-
-if TYPE_CHECKING:
-    from nextprobe.solvers.numeric.run import Run
-    from nextprobe.solvers.numeric.store import Contents
 
 MOST_FREE_CALLS = 8
 RECALLED_SEARCHES = 12
 LONGEST_ECHO = 200
-INTERRUPTED = "interrupted"
+INTERRUPTED, FINALIZED = "interrupted", "finalized"
 
 
-class Toolbox(Pilot):
-    """Give it to a `Run` as the controller. It checks calls, credits them and records them.
+class Toolbox(Driver):
+    """Give it to `open_run` as the controller. It checks calls, credits them and records them.
 
     `paid` sees the total usage after each reply of a model whose calls pass through us.
     `isolation` confines the code of `compute`, if that is on offer. Neither that code nor an
@@ -51,20 +52,23 @@ class Toolbox(Pilot):
         self.steps: list[Step] = []
         self.replies: list[Reply] = []
         self.failure: ModelError | None = None  # What stopped the agent, unless a limit did.
-        self._stopped = False
+        self.stop_cause = ""  # Why the agent could not go on, if it could not.
 
-    def attach(self, run: "Run", stored: "Contents | None") -> None:
-        self._run, self._engine, self._env = run, run.engine, run.env
-        self.steps = stored.steps if stored else []
-        self._engine.ended = self._is_finalized()
+    def attach(self, run: Run, store: Store | None) -> None:
+        """Take up a run, new or resumed, before any evaluation."""
+        self._run, self._env, self._transcript = run, run.env, Transcript(store)
+        self.steps, self.replies = self._transcript.steps, self._transcript.replies
+        # A larger budget opens a finalized run again.
+        if store and store.facts.get(FINALIZED) == str(self._env.budget):
+            run.ending = Status.CONTROLLER
         if not self._open and self._env.remaining:  # Whoever had taken over hands back.
-            self._engine.end_call(INTERRUPTED)
-        if not self.finished:
-            self._engine.agent_stop = ""
-        if run.store:
+            run.end_call(INTERRUPTED)
+        self.stop_cause = stop_cause(self.steps) if self.finished else ""
+        if run.folder:
             told = {"instructions": self.instructions(), "task": self.task()}
-            run.store.briefed(told | {"tools": list(self.tools), "isolation": self.isolation})
-            self.hidden.append(run.store.folder)
+            offered = {"tools": list(self.tools), "isolation": self.isolation}
+            self._transcript.note("agent", told | offered)
+            self.hidden.append(run.folder)
 
     def specifications(self) -> list[ToolSpec]:
         """The tools on offer."""
@@ -96,21 +100,25 @@ class Toolbox(Pilot):
         searches = [step for step in calls if step.reason]
         return say(
             "summary",
-            situation=results.render(self._env, View(self._engine).look("situation")),
+            situation=results.render(self._env, self._run.view.look("situation")),
             notes=notes[-1] if notes else "",
             searches=searches[max(len(searches) - recalled, 0) :],
         )
 
     def replied(self, reply: Reply) -> None:
         """Make a reply safe, before any of its calls is carried out."""
-        if self._run.store:
-            self._run.store.replied(reply)
-        self.replies.append(reply)
+        self._transcript.add_reply(reply)
         if self._paid:
             self._paid(self.usage)
 
-    def accounts(self) -> dict[str, Any]:
-        return asdict(self.usage)
+    def amend(self, result: OptimizeResult) -> None:
+        add_accounts(result, self.stop_cause, self.replies)
+
+    def close(self) -> None:
+        """Record how the open search has ended, if the run has."""
+        with suppress(OSError, InputError):  # It may be closed already, or the disk full.
+            if self._open and self._run.status != Status.RUNNING:
+                self.conclude()
 
     @property
     def reply(self) -> int:
@@ -125,7 +133,7 @@ class Toolbox(Pilot):
     @property
     def finished(self) -> bool:
         """Whether no call can spend any more."""
-        return self._engine.ended or self._run.is_stopped() or not self._env.remaining
+        return bool(self._run.ending) or self._run.is_stopped() or not self._env.remaining
 
     @property
     def has_searched(self) -> bool:
@@ -156,7 +164,10 @@ class Toolbox(Pilot):
         except InputError as error:
             step.kind, result = Kind.FAULT, say("refused", cause=str(error))
         self.steps.append(step)
-        return self._save(step) if result is None else self._end(step, result)
+        if result is not None:
+            return self._end(step, result)
+        self._transcript.save(step)
+        return step
 
     def add(self, kind: Kind, result: str, tool: str = "", arguments: str = "") -> Step:
         """Record something other than a call that was carried out."""
@@ -165,24 +176,25 @@ class Toolbox(Pilot):
 
     def steer(self, waiting: bool) -> bool:
         """Go on with the autopilot's turn, if it has one."""
-        if self._stopped:
-            flies = not self._engine.ended and self._fly(Chooser.FALLBACK, 0)
-            self._engine.ended |= not (flies or self._env.pending)
-            return flies
+        if self.stop_cause:
+            begun = not self._run.ending and self._begin_autopilot(Chooser.FALLBACK, 0)
+            if not (begun or self._env.pending):
+                self._run.ending = Status.GIVEN_UP
+            return begun
         left = self._delegated()
-        return left > 0 and self._fly(Chooser.DELEGATION, left)
+        return left > 0 and self._begin_autopilot(Chooser.DELEGATION, left)
 
     def conclude(self) -> None:
         """End the open search, if there is one, and give its step the result."""
         if not (step := self._open):
             return
-        engine, env = self._engine, self._env
+        run, env = self._run, self._env
         cut_short = INTERRUPTED if env.remaining else "budget spent"
-        engine.end_call(cut_short)
+        run.end_call(cut_short)
         if step.tool == AUTOPILOT.name:
             step.reason = cut_short if self._delegated() or not env.remaining else Reason.ALLOWANCE
         else:
-            ours = [call for call in engine.calls if call.number == step.call]
+            ours = [call for call in run.calls if call.number == step.call]
             step.reason = ours[0].reason if ours else cut_short
         step.after = env.spent
         report = results.search_report(env, step.before, step.reason, step.tool)
@@ -191,8 +203,8 @@ class Toolbox(Pilot):
     def give_up(self, cause: str) -> None:
         """The agent cannot go on, because of `cause`. The autopilot does, if that is allowed."""
         self.conclude()
-        self._stopped, self._engine.ended = True, not self.settings.fallback
-        self._engine.agent_stop = cause
+        self.stop_cause = cause
+        self._run.ending = None if self.settings.fallback else Status.GIVEN_UP
         self.add(Kind.STOP, cause, AUTOPILOT.name if self.settings.fallback else "")
 
     @property
@@ -204,17 +216,18 @@ class Toolbox(Pilot):
             if self.finished:
                 raise InputError(say("over"))
             if tool is not AUTOPILOT:
-                self._engine.begin(Call(tool.name, arguments), Chooser.AGENT)
+                self._run.begin(Call(tool.name, arguments), Chooser.AGENT)
             return None
         if tool is FINALIZE:
             if not self.has_searched and not self.finished:
                 raise InputError(say("too_early"))
-            self._engine.ended = True
-            return _finalized(self._env.budget)
+            self._transcript.note(FINALIZED, self._env.budget)
+            self._run.ending = Status.CONTROLLER
+            return say("finalized", budget=self._env.budget)
         if tool is COMPUTE:
             return computing.compute(self._env, arguments.code, self.isolation, self.hidden)
         if isinstance(tool, AnalysisTool):
-            report = View(self._engine).look(tool.name, **vars(arguments))
+            report = self._run.view.look(tool.name, **vars(arguments))
             return f"{results.render(self._env, report)}\n{legend(tool.name)}".strip()
         return say("noted")
 
@@ -225,20 +238,16 @@ class Toolbox(Pilot):
         allowance = AUTOPILOT.parse(_decode(step.arguments)).allowance or self._env.budget
         return int(max(step.before + allowance - self._env.spent, 0))
 
-    def _fly(self, chooser: Chooser, limit: int) -> bool:
-        engine = self._engine
-        latest = engine.calls[-MOST_IDLE_CALLS:]
+    def _begin_autopilot(self, chooser: Chooser, limit: int) -> bool:
+        run = self._run
+        latest = run.calls[-MOST_IDLE_CALLS:]
         if sum(c.chosen_by == chooser and not c.spent for c in latest) == MOST_IDLE_CALLS:
             return False
-        engine.begin(Autopilot(self._env.settings).decide(View(engine)), chooser, limit)
+        run.begin(Autopilot(self._env.settings).decide(run.view), chooser, limit)
         return True
 
-    def _is_finalized(self) -> bool:
-        """A larger budget opens a finalized run again."""
-        return any(step.result == _finalized(self._env.budget) for step in self.steps)
-
     def _new(self, kind: Kind, tool: str, arguments: str) -> Step:
-        spent, call = self._env.spent, self._engine.numbered + 1
+        spent, call = self._env.spent, self._run.numbered + 1
         number, now = len(self.steps) + 1, time.time()
         tool, arguments = _storable(tool[:LONGEST_ECHO]), _storable(arguments)
         return Step(number, kind, tool, arguments, self.reply, spent, spent, call, now)
@@ -247,7 +256,7 @@ class Toolbox(Pilot):
         step.ended, step.result = time.time(), _storable(result)
         if step.kind == Kind.CALL and not self.finished and self._free_calls() > MOST_FREE_CALLS:
             step.result += "\n" + say("idle", calls=self._free_calls())
-        self._save(step)
+        self._transcript.save(step)
         return step
 
     def is_bad(self, step: Step) -> bool:
@@ -262,21 +271,12 @@ class Toolbox(Pilot):
             count += step.kind == Kind.CALL
         return count
 
-    def _save(self, step: Step) -> Step:
-        if self._run.store:
-            self._run.store.stepped(self._engine, step)
-        return step
-
 
 def _decode(text: str) -> Any:
     try:
         return json.loads(text) if text.strip() else {}
     except (ValueError, RecursionError):
         raise InputError(say("not_json")) from None
-
-
-def _finalized(budget: int) -> str:
-    return say("finalized", budget=budget)
 
 
 def _storable(text: str) -> str:

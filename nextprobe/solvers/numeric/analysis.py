@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Interval
+from scipy.linalg import svdvals
 
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import finite
 from nextprobe.solvers.numeric.local import best_estimate, local_model
 from nextprobe.solvers.numeric.methods.base import Arguments, Positive, Stop
 from nextprobe.solvers.numeric.sampling import REMEMBERED, local_radius
@@ -88,20 +90,21 @@ def geometry(env: Environment, arguments: GeometryArguments) -> Report:
     past, n = env.history, env.dimension
     radius = arguments.radius or 2 * local_radius(env)
     steps = (past.points[-REMEMBERED:] - env.incumbent) / env.scale
-    distances, rises = np.linalg.norm(steps, axis=1), past.values[-REMEMBERED:] - past.least
+    distances, differences = np.linalg.norm(steps, axis=1), past.values[-REMEMBERED:] - past.least
     near = (distances > 0) & (distances <= radius)
-    usable = near & (rises < np.inf)
-    widths = np.linalg.svd(steps[usable], compute_uv=False) if usable.sum() >= n else None
-    rising = np.flatnonzero((distances > 0) & (rises > 0) & (rises < np.inf))
+    usable = near & (differences < np.inf)
+    widths = svdvals(finite(steps[usable], "a distance")) if usable.sum() >= n else None
+    rising = np.flatnonzero((distances > 0) & (differences > 0) & (differences < np.inf))
     rising = rising[distances[rising].argsort()[: 8 * n + 16]]
     order = None
     if len(rising) > 2 * n + 4 and distances[rising[-1]] > 10 * distances[rising[0]]:
-        order = float(np.polyfit(np.log(distances[rising]), np.log(rises[rising]), 1)[0])
+        log_distances = np.log(finite(distances[rising], "a distance"))
+        order = float(np.polyfit(log_distances, np.log(differences[rising]), 1)[0])
     return {
         "radius": radius,
         "points": int(usable.sum()),
         "failed": int((near & ~usable).sum()),
-        "level": int((near & (rises == 0)).sum()),
+        "level": int((near & (differences == 0)).sum()),
         "balance": 0.0 if widths is None else float(widths[-1] / widths[0]),
         "growth_order": order,
     }
@@ -114,10 +117,7 @@ class AgreementArguments(Arguments):
 
 def agreement(env: Environment, arguments: AgreementArguments) -> Report:
     """Errors are shares of the neighbours' spread: below 0.1 the model can be trusted."""
-    try:
-        fitter, model = local_model(env)
-    except Stop as stop:
-        return {"unavailable": stop.reason.value}
+    fitter, model = local_model(env)
     nearest = slice(2 * env.dimension + 2)
     errors = np.abs(model.coefficients / model.precisions)[nearest]
     errors /= np.abs(model.warped[nearest]).max()
@@ -173,19 +173,16 @@ class PreviewArguments(Arguments):
 
 
 def preview(env: Environment, arguments: PreviewArguments) -> Report:
-    try:
-        fitter, model = local_model(env, arguments.radius)
-    except Stop as stop:
-        return {"unavailable": stop.reason.value}
+    fitter, model = local_model(env, arguments.radius)
     proposals, sample = Proposals(env, fitter.region, model), model.sample
     step = proposals.step
-    rise = model.warp.undo(model.correction - step.gain)
+    difference = model.warp.undo(model.correction - step.gain)
     to_failures = np.linalg.norm(sample.failures - step.vector, axis=1)
     return {
         "x": env.space.expand(proposals.probe(step).point).tolist(),
         "radius": fitter.region.radius,
         "length_in_radii": step.length,
         "radii_to_a_failure": float(to_failures.min()) if to_failures.size else None,
-        "expected_value": sample.level + sample.spread * rise,
+        "expected_value": sample.level + sample.spread * difference,
         "uncertainty": sample.spread * model.deviation(step.vector),
     }

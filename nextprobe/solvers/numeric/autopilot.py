@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from nextprobe.solvers.numeric.engine import Call, Outcome, View
+from nextprobe.solvers.numeric.controller import Call, Outcome, View
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.methods.direct import PollArguments
 from nextprobe.solvers.numeric.methods.rebuild import RebuildArguments

@@ -1,58 +1,57 @@
-"""What methods share: the history, the budget, the incumbent and what is known of the noise."""
+"""What methods and analysis tools see of a run."""
 
-from dataclasses import dataclass, field
+import math
 from typing import Any
 
 import numpy as np
 
-from nextprobe.core.ledger import Chooser, Origin
+from nextprobe.core.ledger import Evaluation, Ledger
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.history import History
+from nextprobe.solvers.numeric.merit import Merit
 from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.space import Space
 
+ROUNDING = 1e-12  # Values that differ by a smaller share are the same.
 
-@dataclass
-class Request:
-    """A point that has been charged and awaits its value. `memo` is for the method that asked."""
 
-    point: Array
-    tool: str
-    call: int
-    memo: Any = None
-    crashes: int = 0
-    chosen_by: str = Chooser.USER.value
+class Environment:
+    """A read-only view of the ledger, and what the methods have learned for each other."""
+
+    def __init__(self, space: Space, ledger: Ledger[Array], rng: np.random.Generator) -> None:
+        self.space, self._ledger, self.rng = space, ledger, rng
+        self.history, self.settings = History(space, Merit()), Settings()
+        self.dimension, self.scale = space.dimension, space.scale.copy()
+        self.noisy: bool | None = None
+        self.noise_deviation = 0.0  # Near the incumbent; 0 while unknown.
+        self.minimum: int | None = None  # The best row at which a convergence test has held.
+        self.methods: dict[str, Any] = {}  # Each search tool's state, by name.
 
     @property
-    def origin(self) -> Origin:
-        """What asked for the point."""
-        return Origin(self.tool, self.call, self.chosen_by)
+    def budget(self) -> int:
+        """The most evaluations that may be charged."""
+        return self._ledger.budget or 0
 
-
-@dataclass
-class Environment:
-    """The one gate to the objective: a point is charged here before anyone may evaluate it."""
-
-    space: Space
-    budget: int
-    rng: np.random.Generator
-    settings: Settings = field(default_factory=Settings)
-    noisy: bool | None = None
-    noise_deviation: float = 0.0  # Near the incumbent; 0 while unknown.
-    minimum: int | None = None  # The best row at which a method's convergence test has held.
-    spent: int = 0
-    pending: dict[int, Request] = field(default_factory=dict)
-    methods: dict[str, Any] = field(default_factory=dict)  # Each search tool's state, by name.
-
-    def __post_init__(self) -> None:
-        self.history = History(self.space)
-        self.scale = self.space.scale.copy()
-        self.dimension = self.space.dimension
+    @property
+    def spent(self) -> int:
+        """Evaluations that have been charged."""
+        return self._ledger.charged
 
     @property
     def remaining(self) -> int:
         """Evaluations that may still be asked for."""
-        return max(self.budget - self.spent, 0)
+        return int(self._ledger.remaining)
+
+    @property
+    def pending(self) -> list[Evaluation[Array]]:
+        """The evaluations that have been charged and have no result yet."""
+        return [*self._ledger.pending.values(), *self._ledger.unissued]
+
+    @property
+    def pending_points(self) -> Array:
+        """Their points, one a row."""
+        points = [evaluation.input for evaluation in self.pending]
+        return np.reshape(points, (len(points), self.dimension))
 
     @property
     def incumbent(self) -> Array:
@@ -60,22 +59,14 @@ class Environment:
         history = self.history
         return history.points[history.best] if len(history) else self.space.start
 
-    @property
-    def pending_points(self) -> Array:
-        """The points that await their values, one a row."""
-        points = [request.point for request in self.pending.values()]
-        return np.reshape(points, (len(points), self.dimension))
-
-    def charge(self, request: Request) -> int:
-        """Spend an evaluation on a point, moved within the bounds; return its ticket."""
-        if not self.remaining:
-            raise RuntimeError("the budget is spent")
-        if np.isnan(request.point).any():
-            raise FloatingPointError("a point is not a number")
-        request.point = self.space.clip(request.point)
-        self.spent += 1
-        self.pending[self.spent] = request
-        return self.spent
+    def record(self, evaluation: Evaluation[Array]) -> int:
+        """Add a row to the history. Two values for one point prove that there is noise."""
+        earlier, row = self.history.find(evaluation.input), self.history.add(evaluation)
+        if earlier is not None and self.noisy is None:
+            first, second = self.history.values[[earlier, row]].tolist()
+            if ROUNDING * abs(first) < abs(first - second) < math.inf:
+                self.noisy, self.noise_deviation = True, abs(first - second) / math.sqrt(2)
+        return row
 
     def declare_minimum(self, row: int) -> None:
         """Note that a method has converged at a row."""

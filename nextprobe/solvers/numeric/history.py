@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextprobe.core.ledger import Origin
+from nextprobe.core.ledger import Evaluation, Origin
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.merit import Merit
 from nextprobe.solvers.numeric.space import Space
 
 if TYPE_CHECKING:
@@ -18,14 +19,16 @@ PENALTY_FACTOR = 1e3
 
 
 class History:
-    """`x` and `fun` are for users. Methods read `points` and `values`, where a failure is inf."""
+    """`x` and `fun` are for users. Methods read `points`, and `values`: the merits of the
+    `outputs`, where a failure is inf."""
 
-    def __init__(self, space: Space) -> None:
-        self._space = space
+    def __init__(self, space: Space, merit: Merit) -> None:
+        self._space, self.merit = space, merit
         self._points = np.empty((64, space.dimension))
         self._values = np.empty(64)
         self._rows: dict[bytes, list[int]] = {}
         self._suspects: dict[float, list[int]] = {}
+        self.outputs: list[tuple[float, ...]] = []
         self.observed: list[float] = []
         self.origins: list[Origin] = []
         self.errors: dict[int, str] = {}
@@ -68,18 +71,21 @@ class History:
         rows = self._rows.get(_key(point))
         return rows[0] if rows else None
 
-    def has(self, point: Array, observed: float) -> bool:
+    def has(self, point: Array, outputs: tuple[float, ...]) -> bool:
         """Whether this very evaluation is known."""
+        observed = self.merit.value(outputs)
         known = [self.observed[row] for row in self._rows.get(_key(point), [])]
         return observed in known or (math.isnan(observed) and any(map(math.isnan, known)))
 
     def copy(self) -> "History":
         """A history that later evaluations leave as it is."""
-        return copy.deepcopy(self)
+        # The items of these lists cannot change, so they need no copies of their own.
+        lists = self.outputs, self.observed, self.origins
+        return copy.deepcopy(self, {id(items): items.copy() for items in lists})
 
-    def add(self, point: Array, observed: float, origin: Origin, error: str = "") -> int:
-        """Append an evaluation, and return its row."""
-        row = len(self)
+    def add(self, evaluation: Evaluation[Array]) -> int:
+        """Append a finished evaluation, and return its row."""
+        row, point, observed = len(self), evaluation.input, self.merit.value(evaluation.outputs)
         if row == len(self._values):
             self._points = np.concatenate([self._points, np.empty_like(self._points)])
             self._values = np.concatenate([self._values, np.empty_like(self._values)])
@@ -87,9 +93,10 @@ class History:
         self._values[row] = observed if math.isfinite(observed) else math.inf
         self._rows.setdefault(_key(point), []).append(row)
         self.observed.append(observed)
-        self.origins.append(origin)
-        if error:
-            self.errors[row] = error
+        self.outputs.append(evaluation.outputs)
+        self.origins.append(evaluation.origin)
+        if evaluation.error:
+            self.errors[row] = evaluation.error
         if self._values[row] < self.least:
             self.best = row
         if _looks_like_penalty(observed):

@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.methods.base import Reason, Stop
 from nextprobe.solvers.numeric.sampling import local_radius
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
@@ -49,7 +50,7 @@ def best_estimate(env: Environment) -> Estimate:
     # A restarted search may be somewhere worse, and an earlier descent knows its own best.
     estimates: list[Estimate] = [taylor.restarts.best] if taylor and taylor.restarts.best else []
     if not estimates or history.origins[history.best].tool != "taylor" or _is_descending(env):
-        with suppress(Stop, ArithmeticError, ValueError), np.errstate(all="ignore"):
+        with suppress(Stop, Breakdown), np.errstate(all="ignore"):
             fitter, model = local_model(env)
             estimates.append(Estimate.at_centre(fitter.region.centre, model))
     luckiest = Estimate(history.best, history.least, env.noise_deviation or math.nan)
@@ -60,7 +61,7 @@ def best_estimate(env: Environment) -> Estimate:
 def _is_descending(env: Environment) -> bool:
     """Whether the Taylor method's centre may be as good as the lowest value seen."""
     taylor, history = env.methods.get("taylor"), env.history
-    if not taylor or taylor.scouts is not None or taylor.opening:
+    if not taylor or taylor.to_sample is not None or taylor.initial_design:
         return False
     noise = taylor.fitter.noise
     margin = LUCK * noise.deviation(history.least) if noise else 0.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextprobe.solvers.numeric.engine import Call, View
+from nextprobe.solvers.numeric.controller import Call, View
 from nextprobe.solvers.numeric.tools import METHODS
 
 MOVES = ("model_step", "newton_jump", "repair", "poll_set")

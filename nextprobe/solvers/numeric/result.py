@@ -2,15 +2,11 @@
 
 import math
 from collections import Counter
-from dataclasses import asdict
 from enum import IntEnum
 
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from nextprobe.core.ledger import Chooser
-from nextprobe.core.model.messages import Usage
-from nextprobe.solvers.numeric.engine import Engine
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.local import best_estimate
 
@@ -26,7 +22,7 @@ class Status(IntEnum):
     CONTROLLER = 3
     ALL_FAILED = 4
     RUNNING = 5
-    AGENT = 6
+    GIVEN_UP = 6
     CALLBACK = 99
 
 
@@ -36,18 +32,14 @@ ENDINGS = {
     Status.TIME: "The time is up",
     Status.CONTROLLER: "The search has nothing more to try",
     Status.RUNNING: "The run has not ended",
-    Status.AGENT: "The run has ended early",
+    Status.GIVEN_UP: "The run has ended early",
     Status.CALLBACK: "The callback stopped the run",
 }
 
 
-def make_result(engine: Engine, status: Status, spent: int, target: float | None) -> OptimizeResult:
+def make_result(env: Environment, status: Status, target: float | None) -> OptimizeResult:
     """`success` means that the target was reached or, with none, that the search converged."""
-    env, history = engine.env, engine.env.history
-    best = best_estimate(env)
-    chosen_by = Counter(origin.chosen_by for origin in history.origins)
-    if status == Status.CONTROLLER and engine.agent_stop:
-        status = Status.AGENT
+    history, best = env.history, best_estimate(env)
     if best.value == math.inf:
         x, value, success, message = env.space.start, math.nan, False, _failure_message(env)
         status = Status.ALL_FAILED if len(history) else status
@@ -57,10 +49,6 @@ def make_result(engine: Engine, status: Status, spent: int, target: float | None
         message = f"{ENDINGS[status]}{verdict}."
         if failed := int(np.isinf(history.values).sum()):
             message += f" {failed} of {len(history)} evaluations failed."
-    if engine.agent_stop:
-        message += f" The agent could not go on: {engine.agent_stop}."
-    if taken_over := chosen_by[Chooser.FALLBACK]:
-        message += f" The autopilot chose {taken_over} of {len(history)} evaluations as fallback."
     return OptimizeResult(
         x=env.space.expand(x),
         fun=value,
@@ -68,13 +56,8 @@ def make_result(engine: Engine, status: Status, spent: int, target: float | None
         success=success,
         status=int(status),
         message=message,
-        nfev=spent,
-        nit=spent,
         noisy=bool(env.noisy),
-        tool_calls=engine.numbered,
-        chosen_by=dict(chosen_by),
-        agent_stop=engine.agent_stop,
-        **asdict(Usage()),
+        chosen_by=dict(Counter(origin.chosen_by for origin in history.origins)),
         history=history.copy(),
     )
 

@@ -1,6 +1,5 @@
 """Calling the objective: in rounds, each of as many points as there are workers."""
 
-import math
 import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
@@ -14,13 +13,14 @@ from nextprobe.core import termination
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import one_line
+from nextprobe.core.ledger import Evaluation
 from nextprobe.core.names import choose
 from nextprobe.core.progress import progress_bar
+from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.run import Run
-from nextprobe.solvers.numeric.values import objective_value
 from nextprobe.solvers.parallel import MOST_WORKERS, collect
 
-Results = dict[int, tuple[float, str]]
+MOST_CRASHES = 2
 
 
 class Rounds:
@@ -30,10 +30,10 @@ class Rounds:
     def __init__(
         self,
         fun: Callable[..., Any],
-        args: tuple[Any, ...],
-        workers: int | Executor,
-        on_error: str,
-        progress: bool | None,
+        args: tuple[Any, ...] = (),
+        workers: int | Executor = 1,
+        on_error: str = "raise",
+        progress: bool | None = False,
     ) -> None:
         self._fun, self._args, self._progress = fun, args, progress
         self._skip = choose("on_error", str(on_error), ("raise", "skip")) == "skip"
@@ -48,48 +48,63 @@ class Rounds:
     def finish(self, run: Run, interrupt: Callable[[], bool] = lambda: False) -> OptimizeResult:
         """Evaluate until the run asks for no more, or `interrupt` says so before a round."""
         with ExitStack() as stack:
-            if run.store and stack.enter_context(termination.noting(run.store.folder)):
-                run.retry(dict.fromkeys(run.pending, "the process was terminated"))
-            run.retry_after_crash()
-            show = stack.enter_context(progress_bar(run.env.budget, run.spent, self._progress))
-            executor = self._executor
+            if run.folder and stack.enter_context(termination.noting(run.folder)):
+                run.retry("the process was terminated")
+            _retry_after_crash(run)
+            ledger, executor = run.ledger, self._executor
+            show = stack.enter_context(progress_bar(run.env.budget, ledger.spent, self._progress))
             if executor is None and self._width > 1:
                 executor = ThreadPoolExecutor(self._width)
                 stack.callback(executor.shutdown, wait=False)
-            while not (run.is_stopped() or interrupt()) and (tickets := run.ask(self._width)):
-                self._round(run, tickets, executor)
-                show(run.spent, f"best {run.env.history.least:.6g}")
+            while not (run.is_stopped() or interrupt()) and (asked := run.ask(self._width)):
+                self._round(run, asked, executor)
+                show(ledger.spent, f"best {run.env.history.least:.6g}")
         return run.result()
 
-    def _round(self, run: Run, tickets: list[int], executor: Executor | None) -> None:
-        first, points = run.reserve_places(len(tickets)), run.points(tickets)
-        results: Results = {}
+    def _round(self, run: Run, asked: list[Evaluation[Array]], executor: Executor | None) -> None:
+        places, points = (
+            run.reserve_places(len(asked)),
+            [run.env.space.expand(e.input) for e in asked],
+        )
+        saved: dict[int, Evaluation[Array]] = {}
 
-        def keep(ticket: int, produce: Callable[[], Any]) -> None:
-            result = self._outcome(produce)
-            run.save(ticket, first + tickets.index(ticket), *result)
-            results[ticket] = result
+        def keep(index: int, produce: Callable[[], Any]) -> None:
+            saved[index] = run.save(self._finished(run, asked[index], produce), places[index])
 
         try:
             if executor is None:
-                keep(tickets[0], partial(self._fun, points[0].copy(), *self._args))
+                keep(0, partial(self._fun, points[0], *self._args))
             else:
-                futures = [executor.submit(self._fun, x.copy(), *self._args) for x in points]
-                collect(zip(tickets, futures, strict=True), keep, len(tickets))
+                futures = [executor.submit(self._fun, x, *self._args) for x in points]
+                collect(enumerate(futures), keep, len(asked))
         except BaseException as error:
-            for ticket in sorted(results):
-                run.engine.tell(ticket, *results[ticket])
+            for index in sorted(saved):
+                run.tell(saved[index])
             with suppress(OSError):  # Left pending, they are retried just the same.
-                run.retry(dict.fromkeys(run.pending, one_line(error)))
+                run.retry(one_line(error))
             raise
-        for ticket in tickets:
-            run.settle(ticket, *results[ticket])
+        for index in sorted(saved):
+            run.tell(saved[index])
+            run.notify()
 
-    def _outcome(self, produce: Callable[[], Any]) -> tuple[float, str]:
+    def _finished(
+        self, run: Run, evaluation: Evaluation[Array], produce: Callable[[], Any]
+    ) -> Evaluation[Array]:
         try:
-            value = produce()
+            returned = produce()
         except Exception as error:
             if not self._skip or isinstance(error, BrokenExecutor):
                 raise
-            return math.nan, one_line(error)
-        return objective_value(value), ""
+            return evaluation.finished((), one_line(error))
+        return evaluation.finished(run.env.history.merit.outputs(returned))
+
+
+def _retry_after_crash(run: Run) -> None:
+    """Try again what a dead process left pending, unless it keeps killing the process."""
+    for evaluation in list(run.ledger.pending.values()):
+        if request := run.requests.get(evaluation.id):
+            request.crashes += 1
+            if request.crashes > MOST_CRASHES:
+                error = f"the process died {request.crashes} times at this point"
+                run.tell(run.save(evaluation.finished((), error)))
+    run.retry("the process ended")

@@ -1,241 +1,288 @@
-"""One run: the engine, its journal if it has one, and when to stop."""
+"""One run: the loop between a controller, the search tools it calls, and the ledger."""
 
-import json
 import math
-import os
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult
+from threadpoolctl import ThreadpoolController
 
-from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
-from nextprobe.core.ledger import Origin
+from nextprobe.core.ledger import Chooser, Evaluation, Ledger, Origin
 from nextprobe.core.types import Array
-from nextprobe.solvers.agent.settings import Agent
-from nextprobe.solvers.controllers import AGENT, find_controller
-from nextprobe.solvers.numeric import values
-from nextprobe.solvers.numeric.autopilot import Autopilot
-from nextprobe.solvers.numeric.engine import Controller, Disposable, Engine, Pilot
-from nextprobe.solvers.numeric.environment import Environment, Request
-from nextprobe.solvers.numeric.methods.base import Reason
+from nextprobe.solvers.numeric.controller import (
+    MOST_IDLE_CALLS,
+    Call,
+    Controller,
+    Disposable,
+    Driver,
+    Outcome,
+    View,
+)
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.given import Pair
+from nextprobe.solvers.numeric.linalg import Breakdown
+from nextprobe.solvers.numeric.methods.base import Probe, Reason, Stop
 from nextprobe.solvers.numeric.result import Status, make_result
+from nextprobe.solvers.numeric.sampling import filler_points
 from nextprobe.solvers.numeric.space import Space
 from nextprobe.solvers.numeric.stopping import Stopping
-from nextprobe.solvers.written import text
+from nextprobe.solvers.numeric.tools import SearchTool, find_tool
 
-if TYPE_CHECKING:
-    from nextprobe.solvers.numeric.store import Contents, Store
+START, GIVEN, FILLER = "start", "given", "filler"
+MOST_FREE_ANSWERS = 100
+REMEMBERED_CALLS = 100
 
-BUDGET_PER_VARIABLE = 50
-START, GIVEN = "start", "given"
-# A told point that differs by this share from a pending one is that one, rounded on its way.
-ROUNDING = 1e-5
-MOST_CRASHES = 2
+
+@dataclass
+class Request:
+    """A point that awaits its value, however often it is tried. `memo` is for whoever asked."""
+
+    point: Array
+    tool: str
+    call: int
+    memo: Any = None
+    crashes: int = 0
+    chosen_by: str = Chooser.USER.value
 
 
 class Run:
-    """A point is journalled before it is handed out, and a value before the search sees it."""
+    """`ask` gives evaluations to make. `save` makes a result safe, and `tell` then hands it, by
+    its id, to the method that asked."""
 
     def __init__(
         self,
         space: Space,
-        *,
-        budget: int | None,
-        controller: str | os.PathLike[str] | Controller | Agent | Pilot,
-        noisy: bool | None,
-        seed: Any,
+        budget: int,
+        controller: Controller | Driver,
+        rng: np.random.Generator,
         stopping: Stopping,
-        history: Any,
-        run_dir: str | os.PathLike[str] | None,
-        identity: Mapping[str, Any] | None = None,
-        model: object = None,
     ) -> None:
-        """`identity` is plain data that tells this problem from others with the same variables."""
-        if noisy not in (None, True, False):
-            raise InputError(f"noisy must be True, False or None (find out), not {noisy!r}.")
-        usual = BUDGET_PER_VARIABLE * len(space.x0)
-        budget = usual if budget is None else whole_number(budget, "budget")
-        self.space, self.stopping = space, stopping
-        self.env = Environment(space, budget, _generator(seed))
-        earlier = values.earlier_evaluations(space, history)
-        if isinstance(controller, str | os.PathLike) and text.is_file(controller):
-            controller = text.read(controller)
-        self.engine = Engine(self.env, found := find_controller(controller, model))
-        self.pilot = found if isinstance(found, Pilot) else None
-        if isinstance(found, Autopilot):
-            self.env.settings = found.settings
-        self.store: Store | None = None
-        self._ready: list[int] = []  # Charged, but not yet journalled or handed out.
-        self._places = 0
-        try:
-            stored = None
-            if run_dir is not None:
-                name = controller if isinstance(controller, str) else type(controller).__name__
-                name = text.describe(name) if name == controller and text.kind_of(name) else name
-                name = AGENT if self.pilot else name
-                stored = self._open(Path(run_dir).expanduser(), name, dict(identity or {}))
-            self.give(earlier)
-            self.env.noisy = self.env.noisy if noisy is None else bool(noisy)
-            awaited = [*self.env.pending.values(), *self.engine.again]
-            if self.env.history.find(space.start) is None and all(r.tool != START for r in awaited):
-                self.engine.again.append(Request(space.start, START, 0))
-            if self.pilot:
-                self.pilot.attach(self, stored)
-        except BaseException:
-            self._release()
-            raise
+        self.ledger: Ledger[Array] = Ledger(budget)
+        self.env = Environment(space, self.ledger, rng)
+        self.controller, self.stopping = controller, stopping
+        self.calls: list[Outcome] = []
+        self.numbered = 0  # Calls so far.
+        self.born: dict[str, int] = {}  # The call that made each method's state.
+        self.requests: dict[int, Request] = {}  # By the id of the evaluation that will answer.
+        self.again: list[Request] = []  # To be asked for before anything new.
+        self.places = 0  # Reserved so far in the history's order.
+        self.ending: Status | None = None  # Once the controller has nothing more to call.
+        self.folder: Path | None = None  # The journal's.
+        self.resources = ExitStack()  # What `close` lets go of.
+        self._waited = 0  # Fillers since the active method last gave a point.
 
     @property
-    def spent(self) -> int:
-        """Points handed out so far, in all sittings."""
-        return self.env.spent - len(self._ready)
+    def active(self) -> Outcome | None:
+        """The call that goes on."""
+        return self.calls[-1] if self.calls and not self.calls[-1].reason else None
 
     @property
-    def pending(self) -> list[int]:
-        """The tickets that have been handed out and have no value yet."""
-        return [ticket for ticket in self.env.pending if ticket not in self._ready]
+    def view(self) -> View:
+        """What a controller sees."""
+        return View(self.env, self.calls)
 
-    def points(self, tickets: list[int]) -> Array:
-        """New arrays of pending points, with all their variables."""
-        points = [self.env.pending[ticket].point for ticket in tickets]
-        return self.space.expand(np.reshape(points, (len(points), self.env.dimension)))
-
-    def is_done(self) -> bool:
-        """Whether `ask` would give nothing."""
-        if self.is_stopped() or (self.spent >= self.env.budget):
-            return True
-        if isinstance(self.engine.controller, Autopilot) and self.env.dimension:
-            return self.engine.ended
-        self._ready = self._ready or self.engine.ask(1)  # The only way to know is to try.
-        return not self._ready
-
-    def ask(self, count: int) -> list[int]:
-        """Up to `count` tickets."""
-        # The clock may run out between `is_done` and here; that one point is still given.
-        if self.stopping.status not in (None, Status.TIME):
-            return []
-        self._ready += self.engine.ask(max(count - len(self._ready), 0), bool(self._ready))
-        if self.store and self._ready:
-            self.store.asked(self.engine, self._ready)
-        tickets, self._ready = self._ready, []
-        return tickets[:count]
-
-    def match(self, x: Array, taken: Collection[int | None]) -> int | None:
-        """The pending ticket that a told point answers, if any."""
-        tickets = [ticket for ticket in self.pending if ticket not in taken]
-        points = self.points(tickets)
-        gaps = (np.abs(points - x) / (np.abs(points) + np.abs(x) + 1e-300)).max(axis=1)
-        if not tickets or gaps.min() > ROUNDING:
-            return None
-        if gaps.min() and self.env.history.find(x[self.space.free]) is not None:
-            return None  # An earlier point, told again.
-        return tickets[int(gaps.argmin())]
-
-    def reserve_places(self, count: int) -> int:
-        """The first of `count` places in the history's order."""
-        self._places += count
-        return self._places - count
-
-    def save(
-        self, ticket: int, place: int, value: float, error: str = "", point: Array | None = None
-    ) -> None:
-        """Make a value safe. `point` is where it was really measured, if that may differ."""
-        request = self.env.pending[ticket]
-        free = request.point if point is None else self.space.clip(point[self.space.free])
-        if self.store:
-            self.store.finished(ticket, place, self.space.expand(free), value, error)
-        request.point = free
-
-    def settle(self, ticket: int, value: float, error: str = "") -> None:
-        """Let the search see a saved value. Call it in the order of the places."""
-        self.engine.tell(ticket, value, error)
-        self.stopping.notify(self.env)
-
-    def give(self, pairs: list[tuple[Array, float]]) -> None:
-        """Take in evaluations that were not asked for, unless they are known already."""
-        history, free = self.env.history, self.space.free
-        new = [(x[free], value) for x, value in pairs if not history.has(x[free], value)]
-        if new and self.store:
-            self.store.given(self.space, new, self.reserve_places(len(new)), Origin(GIVEN, 0))
-        for point, value in new:
-            self.engine.record(point, value, Origin(GIVEN, 0))
-            self.engine.again = [
-                r for r in self.engine.again if r.tool != START or (r.point != point).any()
-            ]
-        self.stopping.check_target(self.env)
-
-    def retry(self, causes: dict[int, str]) -> None:
-        """These tickets will get no value. They stay charged, and their points come next."""
-        self.engine.again += [self.env.pending.pop(ticket) for ticket in causes]
-        if causes and self.store:
-            self.store.interrupted(self.engine, causes)
-
-    def retry_after_crash(self) -> None:
-        """Try again what a dead process left pending, unless it keeps killing the process."""
-        for ticket in self.pending:
-            request = self.env.pending[ticket]
-            self.env.pending[ticket] = replace(request, crashes=request.crashes + 1)
-            if request.crashes >= MOST_CRASHES:
-                error = f"the process died {MOST_CRASHES + 1} times at this point"
-                self.save(ticket, self.reserve_places(1), math.nan, error)
-                self.engine.tell(ticket, math.nan, error)
-        self.retry(dict.fromkeys(self.pending, "the process ended"))
-
-    def result(self) -> OptimizeResult:
-        """The answer so far."""
-        result = make_result(self.engine, self._status(), self.spent, self.stopping.target)
-        result.update(self.pilot.accounts() if self.pilot else {})
-        return result
-
-    def close(self) -> None:
-        """Note how the run stands, and let go of the folder."""
-        with suppress(OSError, InputError):  # It may be closed already, or the disk full.
-            if self.pilot and self._status() != Status.RUNNING:
-                self.pilot.conclude()
-            if self.store:
-                self.store.ended(self._status())
-        self._release()
-
-    def _release(self) -> None:
-        if isinstance(self.engine.controller, Pilot | Disposable):
-            self.engine.controller.close()
-        if self.store:
-            self.store.close()
-
-    def _status(self) -> Status:
-        status = self.stopping.status
-        if status is None or (status == Status.TIME and self.spent >= self.env.budget):
-            ended = Status.CONTROLLER if self.engine.ended else Status.RUNNING
-            status = Status.BUDGET if self.spent >= self.env.budget else ended
-            status = Status.RUNNING if self.pending else status
-        return status
+    @property
+    def status(self) -> Status:
+        """Why the run has ended, or that it has not."""
+        status, spent = self.stopping.status, self.ledger.spent >= self.env.budget
+        if status is not None and not (status == Status.TIME and spent):
+            return status
+        if self.ledger.pending:
+            return Status.RUNNING
+        return Status.BUDGET if spent else self.ending or Status.RUNNING
 
     def is_stopped(self) -> bool:
         """However short the time, one point is evaluated, so that there is an answer."""
         status = self.stopping.status
-        return status is not None and (status != Status.TIME or self.spent > 0)
+        return status is not None and (status != Status.TIME or self.ledger.spent > 0)
 
-    def _open(self, folder: Path, controller: str, identity: dict[str, Any]) -> "Contents":
-        from nextprobe.solvers.numeric.store import Store
+    def ask(self, count: int) -> list[Evaluation[Array]]:
+        """Up to `count` evaluations, charged and journalled."""
+        # The clock may run out after the caller's `is_stopped`; those points are still given.
+        if self.stopping.status not in (None, Status.TIME):
+            return []
+        self.prepare(count)
+        return self.ledger.issue()
 
-        self.store = Store(folder)
-        settings = {"budget": self.env.budget, "controller": controller}
-        settings["target"] = self.stopping.target
-        contents = self.store.open(self.engine, self.space.describe() | identity, settings)
-        self._places = max((row.place or 0 for row in contents.rows), default=0) + 1
-        before = json.loads(contents.facts.get("settings", "{}")).get("controller")
-        if before != controller:
-            self.engine.end_call(Reason.ALLOWANCE.value)
-        return contents
+    def prepare(self, count: int) -> None:
+        """Charge points until `count` are ready to be issued, or there are no more for now."""
+        env, ready, idle = self.env, self.ledger.unissued, 0
+        while len(ready) < count and env.remaining:
+            if self.again:
+                self._charge(self.again.pop(0))
+            elif self.ending:
+                break
+            elif call := self.active:
+                before = env.spent
+                self._advance(call, min(count - len(ready), env.remaining))
+                idle = 0 if env.spent > before else idle
+            elif env.dimension and isinstance(self.controller, Driver):
+                if not self.controller.steer(bool(ready)):
+                    break
+            elif env.dimension and idle < MOST_IDLE_CALLS and self._decide():
+                idle += 1
+            elif env.pending:
+                break  # What is still to come may change the controller's mind.
+            else:
+                self.ending = Status.CONTROLLER
+
+    def reserve_places(self, count: int) -> range:
+        """The next places in the history's order."""
+        self.places += count
+        return range(self.places - count, self.places)
+
+    def save(self, evaluation: Evaluation[Array], place: int | None = None) -> Evaluation[Array]:
+        """Journal a finished evaluation, at a reserved place or else the next."""
+        placed = evaluation._replace(place=self.reserve_places(1)[0] if place is None else place)
+        self.ledger.settle([placed])
+        return placed
+
+    def tell(self, evaluation: Evaluation[Array]) -> None:
+        """Let the search see a saved evaluation. Call it in the order of the places."""
+        env, request = self.env, self.requests.pop(evaluation.id, None)
+        row = env.record(evaluation)
+        if self.calls:
+            self.calls[-1].after = env.history.least
+        if request and request.tool in env.methods and request.call >= self.born[request.tool]:
+            env.methods[request.tool].tell(env, row, request.memo)
+
+    def notify(self) -> None:
+        """Check the user's reasons to stop, after an evaluation that was asked for."""
+        self.stopping.notify(self.env, self.env.spent - len(self.requests))
+
+    def give(self, pairs: Sequence[Pair]) -> None:
+        """Take in evaluations that were not asked for, unless they are known already."""
+        history, free = self.env.history, self.env.space.free
+        new = [(x[free], outputs) for x, outputs in pairs if not history.has(x[free], outputs)]
+        given = [
+            Evaluation(0, point, Origin(GIVEN), place=place).finished(outputs)
+            for (point, outputs), place in zip(new, self.reserve_places(len(new)), strict=True)
+        ]
+        self.ledger.settle(given)
+        for evaluation in given:
+            self.tell(evaluation)
+        self.again = [r for r in self.again if r.tool != START or history.find(r.point) is None]
+        self.stopping.check_target(self.env)
+
+    def queue_start(self) -> None:
+        """Have the start evaluated first, unless it is known or awaited."""
+        start, awaited = self.env.space.start, [*self.requests.values(), *self.again]
+        if self.env.history.find(start) is None and all(r.tool != START for r in awaited):
+            self.again.append(Request(start, START, 0))
+
+    def retry(self, cause: str) -> None:
+        """What is pending will get no result. It stays charged, and its points come next."""
+        pending = self.ledger.pending
+        self.again += [self.requests.pop(id_) for id_ in pending if id_ in self.requests]
+        self.ledger.interrupt(dict.fromkeys(pending, cause))
+
+    def begin(self, call: Call, chosen_by: Chooser, limit: int = 0) -> None:
+        """Make a call the active one. It spends no more than its allowance, or than `limit`."""
+        env, tool = self.env, find_tool(call.tool)
+        if not isinstance(tool, SearchTool):
+            raise InputError(f"{call.tool!r} spends nothing; use it through run.look().")
+        arguments = tool.parse(call.arguments)
+        number, least = self.numbered + 1, env.history.least
+        allowance = min(filter(None, (getattr(arguments, "allowance", 0), limit)), default=0)
+        outcome = Outcome(number, tool.name, allowance, least, least, chosen_by=chosen_by.value)
+        fresh = tool.name not in env.methods or getattr(arguments, "reset", True)
+        method = tool.method() if fresh else env.methods[tool.name]
+        with self._computing(outcome):
+            method.configure(env, arguments)
+            env.methods[tool.name] = method
+            if fresh:
+                self.born[tool.name] = number
+        self.calls[:] = [*self.calls[-REMEMBERED_CALLS:], outcome]
+        self.numbered, self._waited = number, 0
+
+    def end_call(self, reason: str) -> None:
+        """Cut the active call short."""
+        if call := self.active:
+            call.reason = reason
+
+    def result(self) -> OptimizeResult:
+        """The answer so far."""
+        result = make_result(self.env, self.status, self.stopping.target)
+        result.update(nfev=self.ledger.spent, nit=self.ledger.spent, tool_calls=self.numbered)
+        if isinstance(self.controller, Driver):
+            self.controller.amend(result)
+        return result
+
+    def close(self) -> None:
+        """Let go of the controller, and then of the folder."""
+        with self.resources:
+            if isinstance(self.controller, Disposable):
+                self.controller.close()
+
+    def _decide(self) -> bool:
+        """Begin the controller's next call, if it has one."""
+        assert not isinstance(self.controller, Driver)
+        if (call := self.controller.decide(self.view)) is None:
+            return False
+        if not isinstance(call, Call):
+            raise InputError(f"decide() must return a nextprobe.Call or None, not {call!r}.")
+        self.begin(call, Chooser.SOLVER)
+        return True
+
+    def _advance(self, call: Outcome, count: int) -> None:
+        """Charge the active call's next points, or end it."""
+        if call.allowance:
+            count = min(count, call.allowance - call.spent)
+        with self._computing(call):
+            for _ in range(MOST_FREE_ANSWERS):
+                if self._take(call, self.env.methods[call.tool].ask(self.env, count), count):
+                    break
+            else:
+                raise Stop(Reason.CONVERGED)
+        if call.spent == call.allowance > 0:
+            call.reason = call.reason or Reason.ALLOWANCE.value
+
+    def _take(self, call: Outcome, probes: list[Probe], count: int) -> bool:
+        """Charge what is new among the probes; whether anything was."""
+        env, before, tool = self.env, call.spent, call.tool
+        if probes:
+            self._waited = 0
+        elif self._waited > 3 * len(env.pending) * (env.dimension + 5):
+            raise Breakdown("a value that the method needs has not been told")
+        else:  # The method waits for values, and workers should not.
+            probes = [Probe(point, repeat=True) for point in filler_points(env, count)]
+            tool, self._waited = FILLER, self._waited + count
+        for probe in probes:
+            point = env.space.clip(probe.point)
+            row = None if probe.repeat or env.noisy else env.history.find(point)
+            if row is None:
+                self._charge(Request(point, tool, call.number, probe.memo, 0, call.chosen_by))
+                call.spent += 1
+            else:
+                env.methods[tool].tell(env, row, probe.memo)
+        return call.spent > before
+
+    def _charge(self, request: Request) -> None:
+        if math.isnan(request.point.sum()):
+            raise Breakdown("a point is not a number")
+        origin = Origin(request.tool, request.call, request.chosen_by)
+        self.requests[self.ledger.charge(request.point, origin).id] = request
+
+    @contextmanager
+    def _computing(self, call: Outcome) -> Iterator[None]:
+        """A method's work, which may end its call."""
+        try:
+            with _one_thread().limit(limits=1), np.errstate(all="ignore"):
+                yield
+        except Stop as stop:
+            call.reason = stop.reason.value
+        except Breakdown as trouble:
+            call.reason, call.detail = Reason.NUMERICAL.value, str(trouble)
+            self.env.methods.pop(call.tool, None)
 
 
-def _generator(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(np.random.default_rng(seed).integers(2**63))
-    except (TypeError, ValueError):
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.") from None
+@cache
+def _one_thread() -> Any:
+    """The BLAS libraries' threads. On matrices this small, several are far slower than one."""
+    return ThreadpoolController().select(user_api="blas")

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    """Lengths are in trust radii unless they say otherwise. docs/method.md has the formulas."""
+    """Lengths are in trust radii unless they say otherwise. docs/method.md has the formulas.
+
+    The names are public: users store them in controllers' files.
+    """
 
     # The model's sample
     neighbours_per_variable: int = 16
@@ -33,7 +36,7 @@ class Settings:
     caution: float = 3.4  # Standard deviations that a step beyond the region must clear.
     retreat: float = 0.6  # The longest step after a bad one, as a share of it.
     short_step: float = 1e-5  # Below it, the region shrinks instead.
-    doubt_share: float = 0.7  # Of the squared gradient; more doubt buys a geometry point.
+    doubt_share: float = 0.7  # Of the squared gradient; more variance buys a geometry point.
     geometry_distance: float = 1.0
 
     # The region. A ratio is a step's gain over the gain foreseen.
@@ -51,7 +54,7 @@ class Settings:
     wall_share: float = 0.25  # Of the way from the successes to the failures.
     failure_shrinkage: float = 0.7
 
-    # The opening
+    # The initial design
     explosion: float = 1e3  # A probe that multiplies the value by this shrinks the region.
     explosion_shrinkage: float = 0.3
     telling_change: float = 0.1  # Of the value: what a step of the right scale should do to it.
@@ -71,7 +74,7 @@ class Settings:
     # Noise
     noise_evidence: float = 2.0  # Log likelihood that buys a repeated evaluation.
     survey_period: int = 3  # Lost in noise, one evaluation in this many is a step.
-    survey_rise: float = 1000.0  # Surveys assume noise of at least a rise over this.
+    survey_rise: float = 1000.0  # Surveys assume noise of at least a difference over this.
     noise_patience: int = 40  # Evaluations per variable lost in noise that end a descent.
     rough_patience: int = 3  # The same when roughness is treated as noise.
     warp_clearance: float = 30.0  # Standard deviations between the values and the warp's pole.

@@ -6,65 +6,87 @@ from typing import Any
 
 import numpy as np
 
-from nextprobe.solvers.numeric.engine import Engine, Outcome
-from nextprobe.solvers.numeric.environment import Request
+from nextprobe.core.migrations import Migrations
+from nextprobe.solvers.numeric.controller import Outcome
+from nextprobe.solvers.numeric.methods.cma import Distribution
+from nextprobe.solvers.numeric.run import Request, Run
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
 from nextprobe.solvers.numeric.taylor.hyperparameters import Hyperparameters
+from nextprobe.solvers.numeric.taylor.initial_design import AxisProbe, InitialDesign
 from nextprobe.solvers.numeric.taylor.method import Repeat
 from nextprobe.solvers.numeric.taylor.noise import Estimate, Noise
-from nextprobe.solvers.numeric.taylor.opening import AxisProbe, Opening
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 from nextprobe.solvers.numeric.taylor.restarts import Restarts
 from nextprobe.solvers.numeric.taylor.sample import Neighbourhood
 from nextprobe.solvers.numeric.taylor.step import Forecast
 from nextprobe.solvers.numeric.taylor.warp import Warp
 from nextprobe.solvers.numeric.tools import TOOLS, SearchTool
 
-# Raise it whenever a field below, or of any of these classes, changes its meaning.
-VERSION = 1
 PARTS: tuple[Any, ...] = (
-    *(AxisProbe, Fitter, Forecast, Hyperparameters, Neighbourhood, Noise, Opening, Outcome),
-    *(Estimate, Region, Repeat, Request, Restarts, Warp),
+    *(AxisProbe, Fitter, Forecast, Hyperparameters, Neighbourhood, Noise, InitialDesign, Outcome),
+    *(Distribution, Estimate, TrustRegion, Repeat, Request, Restarts, Warp),
     *(tool.method for tool in TOOLS.values() if isinstance(tool, SearchTool)),
 )
 CLASSES: dict[str, Any] = {part.__name__: part for part in PARTS}
-OF_ENGINE = ("calls", "born", "again", "numbered", "agent_stop")
+OF_RUN = ("calls", "born", "again", "numbered")
 OF_ENVIRONMENT = ("methods", "scale", "noisy", "noise_deviation", "minimum")
 
 
-def dump(engine: Engine) -> str:
+def _fields_words(text: str) -> str:
+    """Version 2. Names have changed, a move keeps no reason, and CMA-ES has fields of its own."""
+    names = {"Region": "TrustRegion", "Opening": "InitialDesign", "opening": "initial_design"}
+    names |= {"shelved": "unsmoothed", "scouts": "to_sample", "disappointed": "unsuccessful"}
+    learned = {"_mean": "mean", "_sigma": "sigma", "_C": "covariance", "_p_sigma": "sigma_path"}
+    names |= learned | {"_pc": "covariance_path", "_g": "generation"}
+
+    def rename(fields: dict[str, Any]) -> dict[str, Any]:
+        fields = {names.get(name, name): value for name, value in fields.items()}
+        if "$" in fields:
+            fields["$"] = names.get(fields["$"], fields["$"])
+        if "queue" in fields:
+            fields.pop("reason", None)
+        if "learned" in fields:
+            # One variable had a second beside it, so its distribution begins anew.
+            usable = fields["learned"] and len(fields["origin"]["items"]) > 1
+            fields["learned"] = {"$": "Distribution", **fields["learned"]} if usable else None
+        return fields
+
+    return json.dumps(json.loads(text, object_hook=rename))
+
+
+# Add a step whenever a field above, or of any of those classes, changes its name or meaning.
+MIGRATIONS = Migrations(_fields_words)
+
+
+def dump(run: Run) -> dict[str, Any]:
     """Everything that the evaluations do not say."""
-    env = engine.env
-    state = {
-        "version": VERSION,
-        "rows": len(env.history),
-        "pending": list(env.pending.items()),
-        "rng": env.rng.bit_generator.state,
-        **{name: getattr(engine, name) for name in OF_ENGINE},
-        **{name: getattr(env, name) for name in OF_ENVIRONMENT},
+    return {
+        "version": MIGRATIONS.version,
+        "pending": list(run.requests.items()),
+        "rng": run.env.rng.bit_generator.state,
+        **{name: getattr(run, name) for name in OF_RUN},
+        **{name: getattr(run.env, name) for name in OF_ENVIRONMENT},
     }
-    return json.dumps(state, default=_encode)
 
 
-def load(engine: Engine, text: str) -> tuple[int, dict[int, Request]] | None:
-    """Restore the state; return how many rows it had seen, and what was pending by ticket.
-
-    If the text cannot be read, nothing changes and the result is None.
-    """
-    env = engine.env
+def load(run: Run, text: str) -> bool:
+    """Restore the state. If the text cannot be read, nothing changes and the result is False."""
     try:
+        text = MIGRATIONS.upgrade(text, json.loads(text)["version"], "The state")
         state = json.loads(text, object_hook=_decode)
-        if state["version"] != VERSION:
-            return None
-        seen = int(state["rows"]), dict(state["pending"])
-        changes = [(engine, name, state[name]) for name in OF_ENGINE]
-        others = [(env, name, state[name]) for name in OF_ENVIRONMENT]
-        env.rng.bit_generator.state = state["rng"]
+        of_run = {name: state[name] for name in OF_RUN} | {"requests": dict(state["pending"])}
+        of_environment = {name: state[name] for name in OF_ENVIRONMENT}
+        run.env.rng.bit_generator.state = state["rng"]
     except (ValueError, KeyError, TypeError):
-        return None
-    for owner, name, value in (*changes, *others):
-        setattr(owner, name, value)
-    return seen
+        return False
+    vars(run).update(of_run)
+    vars(run.env).update(of_environment)
+    return True
+
+
+def to_json(value: Any) -> str:
+    """Plain data, arrays and the classes above."""
+    return json.dumps(value, default=_encode)
 
 
 def _encode(value: Any) -> Any:

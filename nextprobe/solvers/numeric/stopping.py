@@ -18,7 +18,9 @@ from nextprobe.solvers.numeric.result import Status
 class Stopping:
     """Watches each new value. The clock starts when it is made."""
 
-    def __init__(self, target: Any, max_time: Any, callback: Callable[..., Any] | None) -> None:
+    def __init__(
+        self, target: Any = None, max_time: Any = None, callback: Callable[..., Any] | None = None
+    ) -> None:
         self.target = optional_number(target, "target")
         seconds = optional_number(max_time, "max_time", above=0)
         self._deadline = None if seconds is None else time.monotonic() + seconds
@@ -46,8 +48,8 @@ class Stopping:
         ):
             self._status = Status.TARGET
 
-    def notify(self, env: Environment) -> None:
-        """After an evaluation, check the target and call the callback as SciPy does."""
+    def notify(self, env: Environment, count: int) -> None:
+        """After evaluation `count`, check the target and call the callback as SciPy does."""
         self.check_target(env)
         if self._callback is None:
             return
@@ -55,7 +57,6 @@ class Stopping:
         try:
             if self._wants_result:
                 origin = history.origins[-1]._asdict()
-                count = env.spent - len(env.pending)
                 state = OptimizeResult(x=x, fun=history.least, nfev=count, **origin)
                 stop = self._callback(intermediate_result=state) is True
             else:

@@ -1,207 +1,129 @@
-"""A numerical run in its journal. docs/formats.md describes the tables."""
+"""A numeric run in its journal."""
 
 import json
-import struct
-import time
 import warnings
-from dataclasses import astuple
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nextprobe.core import journal
+from nextprobe.core import ledger
 from nextprobe.core.errors import InputError
 from nextprobe.core.journal import Journal, Statement
-from nextprobe.core.ledger import Origin
-from nextprobe.core.model.messages import Reply
+from nextprobe.core.ledger import Evaluation, Origin
 from nextprobe.core.types import Array
-from nextprobe.solvers.agent.record import Step
 from nextprobe.solvers.numeric import snapshot
-from nextprobe.solvers.numeric.engine import Engine
-from nextprobe.solvers.numeric.environment import Request
+from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.result import Status
-from nextprobe.solvers.numeric.space import Space
+from nextprobe.solvers.numeric.run import Request, Run
+from nextprobe.solvers.schema import FORMAT
 
-FORMAT = journal.Format(
-    "npMn",
-    (
-        "CREATE TABLE run (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-        "CREATE TABLE evaluations (id INTEGER PRIMARY KEY, ticket INTEGER UNIQUE, "
-        "status TEXT NOT NULL, place INTEGER, x BLOB NOT NULL, value BLOB, error TEXT NOT NULL, "
-        "tool TEXT NOT NULL, call INTEGER NOT NULL, chosen_by TEXT NOT NULL, asked REAL, "
-        "told REAL)",
-        "CREATE TABLE steps (number INTEGER PRIMARY KEY, kind TEXT, tool TEXT, arguments TEXT, "
-        "reply INTEGER, before INTEGER, after INTEGER, call INTEGER, began REAL, ended REAL, "
-        "reason TEXT, result TEXT)",
-        "CREATE TABLE replies (number INTEGER PRIMARY KEY, reply TEXT NOT NULL)",
-    ),
+FLOATS = "<f8"
+COLUMNS = "id, x, tool, call, chosen_by, status, outputs, error, place, asked, told"
+FACTS = "SELECT key, value FROM run"
+EVALUATIONS = f"SELECT {COLUMNS} FROM evaluations ORDER BY place, entry"
+WRITE = (
+    f"INSERT INTO evaluations ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+    "ON CONFLICT (id) DO UPDATE SET x=?2, status=?6, outputs=?7, error=?8, place=?9, told=?11"
 )
-QUERIES = (
-    "SELECT key, value FROM run",
-    "SELECT ticket, status, place, x, value, error, tool, call, chosen_by, asked, told "
-    "FROM evaluations ORDER BY place, id",
-    "SELECT * FROM steps ORDER BY number",
-    "SELECT reply FROM replies ORDER BY number",
-)
-INSERT = (
-    "INSERT INTO evaluations (ticket, status, place, x, value, error, tool, call, chosen_by, "
-    "asked, told) VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?, ?)"
-)
-PENDING, FINISHED, INTERRUPTED = "pending", "finished", "interrupted"
-
-
-class Row(NamedTuple):
-    """One evaluation. A point that was given, not asked for, has no ticket."""
-
-    ticket: int | None
-    status: str
-    place: int | None
-    x: Array
-    value: float
-    error: str
-    tool: str
-    call: int
-    chosen_by: str
-    asked: float | None
-    told: float | None
-
-
-class Contents(NamedTuple):
-    """A journal's facts about the run, and its rows; the finished ones in the history's order."""
-
-    facts: dict[str, str]
-    rows: list[Row]
-    steps: list[Step]
-    replies: list[Reply]
-
-    @classmethod
-    def of(cls, *tables: list[Any]) -> "Contents":
-        """From the results of QUERIES."""
-        facts, rows, steps, replies = tables
-        decoded = []
-        for ticket, status, place, x, packed, *rest in rows:
-            value = struct.unpack("<d", packed)[0] if status == FINISHED else np.nan
-            decoded.append(Row(ticket, status, place, np.frombuffer(x, "<f8"), value, *rest))
-        answers = [Reply.from_json(text) for (text,) in replies]
-        return cls(dict(facts), decoded, [Step(*step) for step in steps], answers)
-
-    def restore(self, engine: Engine) -> None:
-        """Bring a new engine to where the run stopped."""
-        env, free = engine.env, engine.env.space.free
-        state = snapshot.load(engine, self.facts.get("state", ""))
-        if state is None and "state" in self.facts:
-            warnings.warn(
-                "The run's search state cannot be read, so the search starts afresh from its "
-                "evaluations. None of them is lost.",
-                stacklevel=4,
-            )
-        seen, requests = state or (0, {})
-        for row in self.rows:
-            if row.ticket and (row.status == PENDING or row.ticket in requests):
-                plain = Request(row.x[free], row.tool, row.call, chosen_by=row.chosen_by)
-                env.pending[row.ticket] = requests.get(row.ticket, plain)
-            if row.status == FINISHED and row.ticket in requests and len(env.history) >= seen:
-                engine.tell(row.ticket, row.value, row.error)
-            elif row.status == FINISHED:
-                origin = Origin(row.tool, row.call, row.chosen_by)
-                engine.record(row.x[free], row.value, origin, row.error)
-        env.spent = sum(row.ticket is not None for row in self.rows)
-        engine.numbered = max([engine.numbered, *(row.call for row in self.rows)])
 
 
 class Store:
-    """Writes a run down as it happens: each point before its evaluation, each value after."""
+    """The recorder of a run's ledger: each point before its evaluation, each result after."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._journal = folder, Journal(folder, FORMAT)
-        self.close = self._journal.close
-
-    def open(self, engine: Engine, problem: dict[str, Any], settings: dict[str, Any]) -> Contents:
-        """Begin the run, or resume it if it is the same problem."""
-        contents = Contents.of(*map(self._journal.query, QUERIES))
-        stored = json.loads(contents.facts.get("problem", "{}"))
+    def __init__(
+        self, run: Run, folder: Path, identity: Mapping[str, Any], controller: str
+    ) -> None:
+        """Begin the run, or resume it if it is the same problem. `identity` is plain data that
+        tells this problem from others with the same variables."""
+        self._run, self.journal = run, run.resources.enter_context(closing(Journal(folder, FORMAT)))
+        self.facts: dict[str, str] = dict(self.journal.query(FACTS))
+        problem = run.env.space.describe() | dict(identity)
+        stored = json.loads(self.facts.get("problem", "{}"))
         if different := [key for key in stored if key in problem and stored[key] != problem[key]]:
             raise InputError(
-                f"The folder {self._journal.folder} holds a run of another problem: it differs "
-                f"in {' and '.join(different)}. Repeat the call as it was, or choose another "
+                f"The folder {folder} holds a run of another problem: it differs in "
+                f"{' and '.join(different)}. Repeat the call as it was, or choose another "
                 "folder; its evaluations can be carried over as history."
             )
-        contents.restore(engine)
-        facts = {"problem": json.dumps(problem | stored), "settings": json.dumps(settings)}
-        facts["status"] = str(Status.RUNNING.value)
-        self._journal.write(_fact(key, value) for key, value in facts.items())
-        return contents
+        restore(run, self.facts, decode(self.journal.query(EVALUATIONS)))
+        if json.loads(self.facts.get("settings", "{}")).get("controller") != controller:
+            run.end_call(Reason.ALLOWANCE.value)
+        settings = {"budget": run.env.budget, "controller": controller}
+        settings["target"] = run.stopping.target
+        facts = {"problem": problem | stored, "settings": settings, "status": Status.RUNNING}
+        self.journal.write(fact(key, value) for key, value in facts.items())
+        run.ledger.recorder, run.folder = self, folder
+        run.resources.callback(self._note_status)
 
-    def asked(self, engine: Engine, tickets: list[int]) -> None:
+    def asked(self, evaluations: Sequence[Evaluation[Array]]) -> None:
         """Record the intent to evaluate, with the state that led to it."""
-        env, statements = engine.env, []
-        for ticket in tickets:
-            request = env.pending[ticket]
-            x = _bytes(env.space, request.point)
-            row = ticket, PENDING, None, x, None, *request.origin, time.time(), None
-            statements.append((INSERT, row))
-        self._journal.write([*statements, _fact("state", snapshot.dump(engine))])
+        self.journal.write([*map(self._row, evaluations), self.state()])
 
-    def finished(self, ticket: int, place: int, x: Array, value: float, error: str) -> None:
-        """Record a value. `place` orders the history."""
-        sql = (
-            "UPDATE evaluations SET status=?, place=?, x=?, value=?, error=?, told=? WHERE ticket=?"
-        )
-        packed = x.astype("<f8").tobytes(), struct.pack("<d", value)
+    def ended(self, evaluations: Sequence[Evaluation[Array]]) -> None:
+        """Record results; or interruptions, with the state that will try them again."""
+        rows, last = [*map(self._row, evaluations)], evaluations[-1]
+        if last.status == ledger.Status.INTERRUPTED:
+            return self.journal.write([*rows, self.state()], paid=True)
         try:
-            row = FINISHED, place, *packed, error, time.time(), ticket
-            self._journal.write([(sql, row)], paid=True)
+            self.journal.write(rows, paid=True)
         except OSError as failure:
-            message = f"{failure.strerror} Not saved: the value {value!r} at {x.tolist()}."
+            x, outputs = self._run.env.space.expand(last.input), ", ".join(map(repr, last.outputs))
+            message = f"{failure.strerror} Not saved: the value {outputs or 'nan'} at {x.tolist()}."
             raise OSError(failure.errno, message) from failure
 
-    def given(
-        self, space: Space, pairs: list[tuple[Array, float]], place: int, origin: Origin
-    ) -> None:
-        """Record evaluations that the user made without being asked."""
-        rows = [
-            (None, FINISHED, place + k, _bytes(space, x), struct.pack("<d", value), *origin)
-            for k, (x, value) in enumerate(pairs)
-        ]
-        self._journal.write([(INSERT, (*row, None, time.time())) for row in rows], paid=True)
+    def state(self) -> Statement:
+        """What writes the search's present state."""
+        return fact("state", snapshot.dump(self._run))
 
-    def stepped(self, engine: Engine, step: Step) -> None:
-        """Record an agent's step, or its end, with the state that it has led to."""
-        sql = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self._journal.write([(sql, astuple(step)), _fact("state", snapshot.dump(engine))])
+    def _row(self, evaluation: Evaluation[Array]) -> Statement:
+        id_, point, origin, status, outputs, *rest, _cost, _details = evaluation
+        x = self._run.env.space.expand(point).astype(FLOATS).tobytes()
+        return WRITE, (id_ or None, x, *origin, status, np.array(outputs, FLOATS).tobytes(), *rest)
 
-    def briefed(self, briefing: dict[str, Any]) -> None:
-        """Record what an agent is told before its first step."""
-        self._journal.write([_fact("agent", json.dumps(briefing))])
-
-    def replied(self, reply: Reply) -> None:
-        """Record a model's reply, before anything is done with it."""
-        sql = "INSERT INTO replies (reply) VALUES (?)"
-        self._journal.write([(sql, (reply.to_json(),))], paid=True)
-
-    def ended(self, status: Status) -> None:
-        """Record why the run stopped, for those who read it later."""
-        self._journal.write([_fact("status", str(status.value))], paid=True)
-
-    def interrupted(self, engine: Engine, causes: dict[int, str]) -> None:
-        """Record that these tickets will get no value."""
-        sql = "UPDATE evaluations SET status=?, error=? WHERE ticket=?"
-        statements = [(sql, (INTERRUPTED, cause, ticket)) for ticket, cause in causes.items()]
-        self._journal.write([*statements, _fact("state", snapshot.dump(engine))], paid=True)
+    def _note_status(self) -> None:
+        with suppress(OSError):  # The disk may be full.
+            self.journal.write([fact("status", self._run.status)], paid=True)
 
 
-def read_run(folder: Path) -> Contents:
-    """What a folder holds at this moment, even while its run goes on."""
-    contents = Contents.of(*journal.read(folder, FORMAT, *QUERIES))
-    if "problem" not in contents.facts:
-        raise InputError(f"The run in {folder} has not begun yet.")
-    return contents
+def fact(key: str, value: Any) -> Statement:
+    """What writes a fact about the run, as JSON."""
+    return "INSERT OR REPLACE INTO run VALUES (?, ?)", (key, snapshot.to_json(value))
 
 
-def _fact(key: str, value: str) -> Statement:
-    return "INSERT OR REPLACE INTO run VALUES (?, ?)", (key, value)
+def decode(rows: Sequence[Any]) -> list[Evaluation[Array]]:
+    """The rows of EVALUATIONS, whose points have all their variables."""
+    return [
+        Evaluation(
+            id_ or 0,
+            np.frombuffer(x, FLOATS),
+            Origin(tool, call, chosen_by),
+            ledger.Status(status),
+            tuple(np.frombuffer(outputs or b"", FLOATS).tolist()),
+            *rest,
+        )
+        for id_, x, tool, call, chosen_by, status, outputs, *rest in rows
+    ]
 
 
-def _bytes(space: Space, point: Array) -> bytes:
-    return space.expand(point).astype("<f8").tobytes()
+def restore(run: Run, facts: Mapping[str, str], stored: Sequence[Evaluation[Array]]) -> None:
+    """Bring a new run to where the stored one stopped."""
+    if "state" in facts and not snapshot.load(run, facts["state"]):
+        warnings.warn(
+            "The run's search state cannot be read, so the search starts afresh from its "
+            "evaluations. None of them is lost.",
+            stacklevel=5,
+        )
+    evaluations = [e._replace(input=e.input[run.env.space.free]) for e in stored]
+    run.ledger.restore(evaluations)
+    for evaluation in evaluations:
+        if evaluation.status == ledger.Status.FINISHED:
+            run.tell(evaluation)
+    run.requests = {
+        id_: run.requests.get(id_) or Request(evaluation.input, **evaluation.origin._asdict())
+        for id_, evaluation in run.ledger.pending.items()
+    }
+    run.places = max((e.place or 0 for e in evaluations), default=0) + 1
+    run.numbered = max([run.numbered, *(e.origin.call for e in evaluations)])

@@ -1,48 +1,34 @@
-"""Minimizing a quadratic over a ball, cut by half-spaces."""
+"""The trust-region subproblem: minimizing a quadratic over a ball, under linear constraints."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dsyevd
-from scipy.optimize import nnls
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import eigen, norm, solve_nonnegative
 
 TOUCHING = 1e-9
 
 
-class Fence(NamedTuple):
+class HalfSpaces(NamedTuple):
     """The half-spaces normals @ s <= limits. Normals have unit length, and s = 0 is inside."""
 
     normals: Array
     limits: Array
 
-    def pressed(self, at: Array, gradient: Array) -> list[int]:
+    def active_set(self, at: Array, gradient: Array) -> list[int]:
         """The half-spaces that hold a point back from going downhill."""
         touching = np.flatnonzero(self.limits - self.normals @ at <= TOUCHING)
         if not touching.size:
             return []
-        multipliers = nnls(self.normals[touching].T, -gradient, maxiter=30 * touching.size)[0]
+        multipliers = solve_nonnegative(self.normals[touching].T, -gradient)
         return [int(k) for k in touching[multipliers > 0]]
 
     def tangents(self, active: list[int]) -> Array:
         """Orthonormal columns that span the moves along the given half-spaces' edges."""
         basis: Array = np.linalg.qr(self.normals[active].T, mode="complete")[0]
         return basis[:, len(active) :]
-
-
-def eigen(matrix: Array) -> tuple[Array, Array]:
-    """Rising eigenvalues and eigenvectors of a symmetric matrix, with little overhead."""
-    values, vectors, failed = dsyevd(matrix)
-    if failed or not math.isfinite(values[0] + values[-1]):
-        raise np.linalg.LinAlgError("a matrix is not finite")
-    return values, vectors
-
-
-def norm(vector: Array) -> float:
-    """The Euclidean length."""
-    return math.sqrt(vector @ vector)
 
 
 def ball_step(gradient: Array, hessian: Array, radius: float) -> Array:
@@ -65,16 +51,16 @@ def ball_step(gradient: Array, hessian: Array, radius: float) -> Array:
     return axes @ step * radius
 
 
-def fenced_step(
-    gradient: Array, hessian: Array, radius: float, fence: Fence | None, start: Array
+def constrained_step(
+    gradient: Array, hessian: Array, radius: float, constraints: HalfSpaces | None, start: Array
 ) -> Array:
     """Go from `start` towards the ball's minimizer, sliding along every half-space on the way."""
-    if fence is None:
+    if constraints is None:
         return ball_step(gradient, hessian, radius)
-    step, active = start, fence.pressed(start, gradient + hessian @ start)
+    step, active = start, constraints.active_set(start, gradient + hessian @ start)
     while len(active) < len(start):
         if active:
-            tangents = fence.tangents(active)
+            tangents = constraints.tangents(active)
             foot = step - tangents @ (step @ tangents)
             room = radius**2 - foot @ foot
             if room <= 1e-12 * radius**2:
@@ -87,9 +73,9 @@ def fenced_step(
         else:
             goal = ball_step(gradient, hessian, radius)
         move = goal - step
-        approach = fence.normals @ move
+        approach = constraints.normals @ move
         approach[active] = 0
-        slack = np.maximum(fence.limits - fence.normals @ step, 0)
+        slack = np.maximum(constraints.limits - constraints.normals @ step, 0)
         blocking = np.flatnonzero(approach > slack + 1e-14 * radius)
         if not blocking.size:
             return goal

@@ -10,7 +10,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import Denied, SandboxFailure
 from nextprobe.solvers.agent.computing import LIBRARIES
-from nextprobe.solvers.numeric.engine import Call, Disposable, View
+from nextprobe.solvers.numeric.controller import Call, Disposable, View
 
 SECONDS_A_DECISION = 60.0
 LOOKS_A_DECISION = 100

@@ -14,8 +14,7 @@ from mlflow.tracing.constant import SpanAttributeKey, TokenUsageKey
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Reply
-from nextprobe.solvers.agent.record import Kind, Step
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import Kind, Step, read_run
 from nextprobe.tasks.storage.spool import COMPLETED, Row
 
 SWEEP_TAG, RUN_TAG = "nextprobe.sweep", "nextprobe.run"

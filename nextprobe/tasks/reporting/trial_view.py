@@ -18,8 +18,7 @@ from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.jobs.viewing import story
 from nextprobe.profiles.run_page import RunView
 from nextprobe.profiles.run_plots import Objective
-from nextprobe.solvers.agent.record import Step
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import Step, read_run
 from nextprobe.tasks.setup.manifest import Manifest, Trial
 from nextprobe.tasks.storage.spool import COMPLETED
 from nextprobe.tasks.storage.store import ATTEMPT, Store

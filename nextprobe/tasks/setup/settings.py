@@ -145,7 +145,7 @@ class Arm(SweepTable, AgentKeys, TextKeys):
     def _one_controller(self) -> Self:
         if self.controller is None:
             return self
-        if not (text.is_file(self.controller) or text.kind_of(self.controller)):
+        if text.is_name(self.controller) and not text.is_file(self.controller):
             raise InputError("controller takes a file or a text. For a name, write solver instead.")
         if fold(self.solver) not in (AGENT, WRITTEN):
             raise InputError("An arm has a solver or a controller; drop one.")
@@ -161,7 +161,7 @@ class Arm(SweepTable, AgentKeys, TextKeys):
             if text.is_file(written):
                 places = (Path(folder, Path(written).expanduser()) for folder in folders)
                 written = text.read(next(filter(Path.is_file, places), written))
-            text.check_model(written, self.model is not None)
+            text.checked_kind(written, self.model is not None)
         except InputError as error:
             raise InputError(f"Arm {self.name!r}: {error}") from None
         key = "prompt" if self.model else "controller"

@@ -10,12 +10,13 @@ from typing import Any
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Usage
+from nextprobe.solvers.agent.record import read_run
 from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.rounds import Rounds
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.opening import open_run
 from nextprobe.tasks.setup.manifest import Manifest
 from nextprobe.tasks.setup.settings import BUILT_IN_HARNESS, Arm
 from nextprobe.tasks.trials.gate import Gate
@@ -58,20 +59,15 @@ class AgentTrial:
     def open(self, toolbox: Toolbox) -> Run:
         """The run, which tells the gate who chose each evaluation."""
         toolbox.hidden += self.hidden
-        return Run(
-            make_space(self.gate.x0, self.gate.bounds),
-            budget=self.gate.budget,
-            controller=toolbox,
-            noisy=None,
-            seed=self.seed,
-            stopping=Stopping(None, None, self.gate.credit_latest),
-            history=None,
-            run_dir=self.run_dir,
+        gate = self.gate
+        space, stopping = make_space(gate.x0, gate.bounds), Stopping(callback=gate.credit_latest)
+        return open_run(
+            space, gate.budget, toolbox, seed=self.seed, stopping=stopping, run_dir=self.run_dir
         )
 
     def rounds(self) -> Rounds:
         """What evaluates the run's points."""
-        return Rounds(self.gate.fun, (), 1, "raise", False)
+        return Rounds(self.gate.fun)
 
     def spent(self, total: Usage) -> None:
         """Record what the model has taken so far, in case the trial is killed."""

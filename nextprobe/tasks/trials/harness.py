@@ -19,9 +19,8 @@ from nextprobe.solvers.agent.harness.claude_code import ClaudeCode
 from nextprobe.solvers.agent.harness.codex import Codex
 from nextprobe.solvers.agent.harness.program import Program
 from nextprobe.solvers.numeric.rounds import Rounds
-from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import make_space
-from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.opening import open_run
 from nextprobe.tasks.setup.settings import Arm
 from nextprobe.tasks.trials.agent_trial import AgentTrial
 
@@ -58,18 +57,8 @@ def check(arm: Arm) -> None:
     executable = _executable(program)
     settings = replace(arm.to_agent(), max_calls=1, max_cost=None, fallback=False)
     session = Session(settings, model, model.timeout + START_SECONDS)
-    run = Run(
-        make_space([1.0], None),
-        budget=2,
-        controller=session,
-        noisy=None,
-        seed=0,
-        stopping=Stopping(None, None, None),
-        history=None,
-        run_dir=None,
-    )
-    with closing(run):
-        session.drive(program, executable, Rounds(lambda x: x @ x, (), 1, "raise", False))
+    with closing(open_run(make_space([1.0], None), 2, session, seed=0)):
+        session.drive(program, executable, Rounds(lambda x: x @ x))
     if session.failure:
         raise session.failure
 

@@ -10,7 +10,7 @@ from nextprobe import Agent, InputError, minimize
 from nextprobe.core.sandbox import box
 from nextprobe.core.sandbox import isolation as walls
 from nextprobe.solvers.agent import computing
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import read_run
 from tests.endpoint import KEY, Turn, call
 
 

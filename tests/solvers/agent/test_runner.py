@@ -12,7 +12,7 @@ from scipy.optimize import rosen
 
 from nextprobe import Agent, InputError, Model, Optimizer, minimize
 from nextprobe.solvers.agent.catalogue import OFFERED
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import read_run
 from tests.endpoint import KEY, Endpoint, Raw, Turn, call, error, tokens
 
 pytestmark = pytest.mark.filterwarnings("ignore:The autopilot takes over")

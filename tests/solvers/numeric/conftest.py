@@ -1,20 +1,9 @@
 import numpy as np
 import pytest
 
-from nextprobe.core.ledger import Origin
+from nextprobe.core.ledger import Evaluation, Ledger
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.space import make_space
-
-
-class Counted:
-    """An objective that remembers where it was called."""
-
-    def __init__(self, fun):
-        self.fun, self.calls = fun, []
-
-    def __call__(self, x):
-        self.calls.append(np.array(x))
-        return self.fun(x)
 
 
 class Script:
@@ -34,11 +23,6 @@ class Script:
 
 
 @pytest.fixture
-def counted():
-    return Counted
-
-
-@pytest.fixture
 def script():
     return Script
 
@@ -49,10 +33,10 @@ def sampled():
 
     def make(fun, dimension, count, bounds=None, seed=0):
         rng = np.random.default_rng(seed)
-        env = Environment(make_space(np.zeros(dimension), bounds, 1.0), 1000, rng)
+        env = Environment(make_space(np.zeros(dimension), bounds, 1.0), Ledger(1000), rng)
         for point in [np.zeros(dimension), *rng.uniform(-1, 1, (count, dimension))]:
             point = env.space.clip(point)
-            env.history.add(point, float(fun(point)), Origin("given", 0))
+            env.history.add(Evaluation(0, point).finished([float(fun(point))]))
         return env
 
     return make

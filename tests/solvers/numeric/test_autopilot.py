@@ -62,7 +62,7 @@ def test_a_plateau_around_the_start_is_left():
     assert result.fun < 1e-8
 
 
-def test_a_descent_that_ends_on_a_shelf_is_tried_again_from_its_edge():
+def test_a_descent_that_ends_in_a_flat_region_is_tried_again_from_its_edge():
     def misfit(p):
         model = p[0] * -np.expm1(-np.abs(p[1]) * TIMES)
         return np.sum((model - 500 * -np.expm1(-0.3 * TIMES)) ** 2)

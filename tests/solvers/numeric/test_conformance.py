@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from benchmarks.hostile import check_case
 from nextprobe import Call, InputError, Optimizer, minimize
 from nextprobe.solvers.controllers import NAMES
+from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.tools import METHODS, TOOLS, SearchTool
 
 SEARCH = [name for name, tool in TOOLS.items() if isinstance(tool, SearchTool)]
@@ -19,7 +20,9 @@ def bowl(x):
     return (x[0] - 0.3) ** 2 + 3 * (x[1] + 0.4) ** 2 + x[0] * x[1] + 0.1 * x[0] ** 4
 
 
-LEAST = minimize(bowl, [1, 1], budget=60, seed=0).fun
+# Where the gradient vanishes, x[1] = -0.4 - x[0] / 6, and x[0] is the real root of a cubic.
+ROOT = next(root.real for root in np.roots([0.4, 0, 11 / 6, -1]) if not root.imag)
+LEAST = bowl([ROOT, -0.4 - ROOT / 6])
 
 
 @pytest.mark.parametrize("tool", SEARCH)
@@ -75,20 +78,21 @@ def test_every_controller_solves_a_bowl_and_repeats_under_a_seed(name, workers):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("n", [1, 7])
 def test_every_controller_finds_a_minimum_on_the_bounds(name, n):
-    result = minimize(
-        lambda x: (x + 1) @ (x + 1), np.ones(n), (), [(0, 3)] * n, 120 * n, name, seed=0
+    problem = lambda x: (x + 1) @ (x + 1), np.ones(n), (), [(0, 3)] * n, 120 * n, name
+    seeds = range(5 if name == "cma_es" else 1)
+    assert np.median([minimize(*problem, seed=seed).fun for seed in seeds]) - n < (
+        0.5 if name in ("surrogate", "cma_es") else 1e-9
     )
-    assert result.fun - n < (0.5 if name in ("surrogate", "cma_es") else 1e-9)
 
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("noise", [0, 1e-2])
 def test_state_is_plain_data_so_a_stored_run_goes_on_exactly(tmp_path, name, noise):
-    def points(folder, sittings):
+    def points(folder, processes):
         rng = np.random.default_rng(0)
-        for _ in range(sittings):
+        for _ in range(processes):
             with Optimizer([1, 1], BOX, 40, folder, seed=0, controller=name) as optimizer:
-                for _ in range(40 // sittings):
+                for _ in range(40 // processes):
                     for x in optimizer.ask(1):
                         optimizer.tell(x, bowl(x) + noise * rng.standard_normal())
                 history = optimizer.result().history
@@ -102,7 +106,7 @@ def test_a_value_that_is_never_told_blocks_no_method(name):
     optimizer = Optimizer([1, 1], budget=300, seed=0, controller=name)
     while not optimizer.done:
         x = optimizer.ask()
-        if optimizer._run.spent != 3:
+        if optimizer._run.ledger.spent != 3:
             optimizer.tell(x, bowl(x))
     assert optimizer.result().fun - LEAST < 1e-2
 
@@ -116,7 +120,7 @@ def test_hostile_objectives_break_no_promise(name, seed):
 
 def test_a_numerical_failure_ends_the_call_with_a_reason_and_the_run_goes_on(monkeypatch, script):
     def broken(*_):
-        raise np.linalg.LinAlgError("did not converge")
+        raise Breakdown("did not converge")
 
     monkeypatch.setattr("nextprobe.solvers.numeric.taylor.model.Model.factorize", broken)
     calls = script(Call("taylor"))
@@ -126,6 +130,21 @@ def test_a_numerical_failure_ends_the_call_with_a_reason_and_the_run_goes_on(mon
     result = minimize(bowl, [1, 1], budget=150, seed=0)
     assert result.nfev == 150
     assert result.fun - LEAST < 1e-3
+
+
+@pytest.mark.parametrize("bug", [ValueError, RuntimeError, ZeroDivisionError, IndexError])
+def test_a_bug_in_a_method_surfaces_and_no_evaluation_is_lost(monkeypatch, counted, tmp_path, bug):
+    def broken(*_):
+        raise bug
+
+    fun = counted(bowl)
+    with monkeypatch.context() as patch, pytest.raises(bug):
+        patch.setattr("nextprobe.solvers.numeric.taylor.model.Model.factorize", broken)
+        minimize(fun, [1, 1], budget=30, run_dir=tmp_path, seed=0)
+    assert 0 < len(fun.calls) < 10
+    result = minimize(fun, [1, 1], budget=30, run_dir=tmp_path, seed=0)
+    assert np.array_equal(result.history.x, fun.calls)
+    assert result.fun - LEAST < 1e-6
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from scipy.optimize import rosen
 
 from nextprobe import InputError, Optimizer, minimize
 from nextprobe.core.journal import Journal
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import read_run
 
 X0, BUDGET = [-1.2, 1.0], 12
 
@@ -65,8 +65,8 @@ def test_a_kill_at_every_write_loses_and_repeats_no_finished_evaluation(tmp_path
         folder = tmp_path / str(write)
         if not killed(lambda: run_until(folder, write)):  # noqa: B023
             break
-        rows = read_run(folder).rows if write > 1 else []
-        finished = [row.x for row in rows if row.status == "finished"]
+        rows = read_run(folder).evaluations if write > 1 else []
+        finished = [row.input for row in rows if row.status == "finished"]
         result = run(folder)
         calls = Counter((folder / "calls").read_text().split())
         assert calls.total() <= result.nfev == BUDGET
@@ -74,7 +74,7 @@ def test_a_kill_at_every_write_loses_and_repeats_no_finished_evaluation(tmp_path
         assert len(result.history) == BUDGET - len(rows) + len(finished)
         for x in finished:
             assert calls[x.tobytes().hex()] == 1
-            assert result.history.has(x, rosen(x))
+            assert result.history.has(x, (rosen(x),))
     assert write > BUDGET
 
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from nextprobe.solvers.numeric.fences import bounds_fence, failure_wall
+from nextprobe.solvers.numeric.constraints import bound_constraints, failure_wall
 from nextprobe.solvers.numeric.space import make_space
-from nextprobe.solvers.numeric.subproblem import Fence, ball_step, fenced_step
+from nextprobe.solvers.numeric.subproblem import HalfSpaces, ball_step, constrained_step
 
 seeds, sizes = st.integers(0, 10**6), st.integers(1, 6)
 
@@ -38,22 +38,24 @@ def test_a_flat_model_gives_no_step():
 
 
 @given(seeds, sizes)
-def test_a_fenced_step_is_feasible_and_goes_downhill(seed, n):
+def test_a_constrained_step_is_feasible_and_goes_downhill(seed, n):
     rng, g, h = quadratic(seed, n)
     h = h @ h
     normals = np.linalg.qr(rng.standard_normal((n, n)))[0]
-    fence = Fence(normals, rng.random(n) * rng.integers(0, 2, n))
-    step = fenced_step(g, h, 1.0, fence, np.zeros(n))
-    assert (normals @ step <= fence.limits + 1e-9).all()
+    constraints = HalfSpaces(normals, rng.random(n) * rng.integers(0, 2, n))
+    step = constrained_step(g, h, 1.0, constraints, np.zeros(n))
+    assert (normals @ step <= constraints.limits + 1e-9).all()
     assert np.linalg.norm(step) <= 1.002
     assert step @ g + step @ h @ step / 2 <= 1e-15
 
 
 def test_a_step_slides_along_a_bound_to_the_constrained_minimum():
     g, h = np.array([-1.0, -0.2]), np.array([[2.0, 0.5], [0.5, 1.0]])
-    fence = bounds_fence(make_space([0, 0], [(None, 0.1), (None, None)]), np.zeros(2), np.eye(2), 8)
+    constraints = bound_constraints(
+        make_space([0, 0], [(None, 0.1), (None, None)]), np.zeros(2), np.eye(2), 8
+    )
     best = minimize(lambda s: s @ g + s @ h @ s / 2, [0, 0], bounds=[(None, 0.1), (None, None)]).x
-    assert fenced_step(g, h, 1.0, fence, np.zeros(2)) == pytest.approx(best, abs=1e-5)
+    assert constrained_step(g, h, 1.0, constraints, np.zeros(2)) == pytest.approx(best, abs=1e-5)
 
 
 def test_the_wall_runs_midway_between_failures_and_successes():

@@ -10,7 +10,9 @@ from annotated_types import Ge, Gt
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.sampling import local_radius
+from nextprobe.solvers.numeric.space import FARTHEST
 
 NEARBY = 3.0
 SMALLEST_RADIUS = 1e-11
@@ -37,6 +39,7 @@ class Stop(Exception):
     """Raised by a method that has nothing more to try."""
 
     def __init__(self, reason: Reason) -> None:
+        super().__init__(reason.value)
         self.reason = reason
 
 
@@ -79,7 +82,8 @@ class SearchArguments(Arguments):
 
 
 class Method(ABC):
-    """A search method. Subclasses are dataclasses of plain data, which a run can store."""
+    """A search method. Subclasses are dataclasses of plain data, which a run can store. They
+    report numerical trouble with a `Breakdown`."""
 
     @abstractmethod
     def configure(self, env: Environment, arguments: Any) -> None:
@@ -91,7 +95,7 @@ class Method(ABC):
 
     @abstractmethod
     def tell(self, env: Environment, row: int, memo: Any) -> None:
-        """Learn that a point it asked for is now in this row of the history."""
+        """Learn that the probe with this memo is now in this row of the history."""
 
 
 @dataclass
@@ -164,6 +168,8 @@ class Local(Staged):
 
     def check_radius(self, env: Environment, radius: float) -> None:
         """Raise Stop if steps of this size are too small to matter."""
+        if not radius < FARTHEST:
+            raise Breakdown("the radius has run away")
         size = np.abs(env.history.points[self.centre] / env.scale).max()
         if radius < SMALLEST_RADIUS * (1 + size):
             if env.history.values[self.centre] == np.inf:

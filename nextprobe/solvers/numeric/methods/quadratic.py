@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.constraints import bound_constraints
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.fences import bounds_fence
+from nextprobe.solvers.numeric.linalg import finite, norm
 from nextprobe.solvers.numeric.methods.base import Local, SearchArguments
 from nextprobe.solvers.numeric.sampling import along
-from nextprobe.solvers.numeric.subproblem import fenced_step, norm
+from nextprobe.solvers.numeric.subproblem import constrained_step
 
 FULL_QUADRATIC_UP_TO = 4
 STRAY = 2.5  # Radii beyond which a member spoils the geometry.
@@ -29,7 +30,9 @@ class Interpolation:
         corner = np.zeros((n + 1, n + 1))
         system = np.block([[(points @ points.T) ** 2 / 2, affine], [affine.T, corner]])
         self._points = points
-        self._inverse = np.linalg.pinv(system, 1e-15, hermitian=True)[:, :size]
+        self._inverse = np.linalg.pinv(
+            finite(system, "the interpolation system"), 1e-15, hermitian=True
+        )[:, :size]
 
     def through(self, values: Array) -> tuple[Array, Array]:
         """The gradient at zero and the Hessian of the quadratic with these values."""
@@ -81,13 +84,15 @@ class Quadratic(Local):
         centre, origin = env.history.points[self.centre], np.zeros(env.dimension)
         points = self._local(env, self.members)
         interpolation, curvature = Interpolation(points), self.hessian * self.radius**2
-        rises = env.history.values[self.members] - env.history.values[self.centre]
-        gradient, change = interpolation.through(rises - ((points @ curvature) * points).sum(1) / 2)
+        differences = env.history.values[self.members] - env.history.values[self.centre]
+        gradient, change = interpolation.through(
+            differences - ((points @ curvature) * points).sum(1) / 2
+        )
         curvature = curvature + change
         self.hessian = curvature / self.radius**2
         unit = self.radius * env.scale
-        fence = bounds_fence(env.space, centre, np.diag(unit), 1.0)
-        step = fenced_step(gradient, curvature, 1.0, fence, origin)
+        constraints = bound_constraints(env.space, centre, np.diag(unit), 1.0)
+        step = constrained_step(gradient, curvature, 1.0, constraints, origin)
         fall = -float(step @ (gradient + curvature @ step / 2))
         distances = np.linalg.norm(points, axis=1)
         useless = norm(step) < 0.1 or fall <= 0
@@ -95,7 +100,10 @@ class Quadratic(Local):
             # Replace the farthest member by the point where its Lagrange polynomial is largest.
             stray = int(distances.argmax())
             slope, bend = interpolation.through(np.eye(len(points))[stray])
-            tries = [fenced_step(way * slope, way * bend, 1.0, fence, origin) for way in (1, -1)]
+            tries = [
+                constrained_step(way * slope, way * bend, 1.0, constraints, origin)
+                for way in (1, -1)
+            ]
             step = max(tries, key=lambda s: abs(interpolation.lagrange(s)[stray]))
             del self.members[stray]
         elif useless:

@@ -7,9 +7,9 @@ import numpy as np
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Local, Positive, Reason, SearchArguments, Stop
 from nextprobe.solvers.numeric.sampling import along
-from nextprobe.solvers.numeric.subproblem import norm
 
 MOST_BACKTRACKS = 12
 
@@ -55,8 +55,8 @@ class QuasiNewton(Local):
         elif self.stage == "line" and self.backtracks < MOST_BACKTRACKS:
             assert self.gradient is not None
             # The lowest point of the parabola through what is known along the line.
-            slope, rise = self.gradient @ self.direction, values[rows[0]] - values[self.centre]
-            share = np.nan_to_num(-slope / (2 * (rise - slope)))
+            slope, change = self.gradient @ self.direction, values[rows[0]] - values[self.centre]
+            share = np.nan_to_num(-slope / (2 * (change - slope)))
             self.direction = self.direction * min(max(share, 0.1), 0.5)
             self.backtracks += 1 if -slope > env.noise_deviation else MOST_BACKTRACKS
             return [centre + env.scale * self.direction]
@@ -86,15 +86,15 @@ class QuasiNewton(Local):
         noise = env.noise_deviation or 1e-3 * max(level, 1.0)
         inverse = self.inverse_hessian
         curvature = max(level, noise) if inverse is None else len(inverse) / np.trace(inverse)
-        return min(3 * math.sqrt(noise / curvature), 1.0)
+        return min(3 * math.sqrt(noise / abs(curvature)), 1.0)
 
     def _learn(self, env: Environment, rows: list[int]) -> None:
         """Estimate the gradient, update the inverse Hessian, and choose a direction."""
         history, n = env.history, env.dimension
         centre, valid = history.points[self.centre], history.values[rows] < np.inf
         steps = ((history.points[rows] - centre) / env.scale)[valid]
-        rises = (history.values[rows] - history.values[self.centre])[valid]
-        gradient = rises @ steps / np.maximum((steps**2).sum(axis=0), 1e-300)
+        differences = (history.values[rows] - history.values[self.centre])[valid]
+        gradient = differences @ steps / np.maximum((steps**2).sum(axis=0), 1e-300)
         if self.gradient is not None:
             s = (centre - history.points[self.gradient_row]) / env.scale
             y = gradient - self.gradient

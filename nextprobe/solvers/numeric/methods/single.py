@@ -10,6 +10,7 @@ from annotated_types import Len
 from nextprobe.core.errors import InputError
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import eigen, norm
 from nextprobe.solvers.numeric.local import local_model
 from nextprobe.solvers.numeric.methods.base import (
     Arguments,
@@ -21,7 +22,6 @@ from nextprobe.solvers.numeric.methods.base import (
     Stop,
 )
 from nextprobe.solvers.numeric.sampling import along, local_radius
-from nextprobe.solvers.numeric.subproblem import eigen, norm
 from nextprobe.solvers.numeric.taylor.proposals import Proposals
 
 LONGEST_JUMP = 1e3
@@ -29,25 +29,21 @@ LONGEST_JUMP = 1e3
 
 @dataclass
 class Move(Method):
-    """The points still to hand out, and why the call ends after them."""
+    """The points still to hand out."""
 
     repeats: ClassVar[bool] = False
     queue: list[Array] = field(default_factory=list)
-    reason: str = Reason.DONE.value
 
     @abstractmethod
     def points(self, env: Environment, arguments: Any) -> list[Array]:
         """All the points of the move."""
 
     def configure(self, env: Environment, arguments: Any) -> None:
-        try:
-            self.queue = self.points(env, arguments)
-        except Stop as stop:
-            self.reason = stop.reason.value
+        self.queue = self.points(env, arguments)
 
     def ask(self, env: Environment, count: int) -> list[Probe]:
         if not self.queue:
-            raise Stop(Reason(self.reason))
+            raise Stop(Reason.DONE)
         points, self.queue = self.queue[:count], self.queue[count:]
         return [Probe(point, None, self.repeats) for point in points]
 
@@ -90,7 +86,7 @@ class NewtonJump(Move):
 
 @dataclass(frozen=True, kw_only=True)
 class RepairArguments(Arguments):
-    """Evaluate the points that reduce the doubt about the gradient at the best point most."""
+    """Evaluate the points that reduce the uncertainty of the gradient at the best point most."""
 
     radius: Positive | None = None
     """The trust radius, in scales. By default, the Taylor method's."""

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import solve
 from nextprobe.solvers.numeric.methods.base import SearchArguments, Staged
 from nextprobe.solvers.numeric.sampling import REMEMBERED, directions, known_points, spread_points
 
@@ -60,9 +61,13 @@ class Surrogate(Staged):
         steps = (history.points[rows] - centre) / unit
         kept = np.sort(np.unique(np.round(steps * 50), axis=0, return_index=True)[1])
         kept = kept[np.abs(steps[kept]).max(axis=1) < 5][: max(MOST_NODES, 2 * env.dimension)]
-        rises = history.values[rows[kept]] / 2 - history.least / 2
-        cap = np.median(rises[rises < np.inf]) or rises[rises < np.inf].max() or 1.0
-        return steps[kept], np.minimum(rises, cap) / cap
+        differences = history.values[rows[kept]] / 2 - history.least / 2
+        cap = (
+            np.median(differences[differences < np.inf])
+            or differences[differences < np.inf].max()
+            or 1.0
+        )
+        return steps[kept], np.minimum(differences, cap) / cap
 
 
 def _interpolate(nodes: Array, heights: Array, at: Array) -> Array:
@@ -71,7 +76,7 @@ def _interpolate(nodes: Array, heights: Array, at: Array) -> Array:
     corner = -1e-10 * np.eye(trend.shape[1])
     kernel = cdist(nodes, nodes) ** 3 + 1e-8 * np.eye(len(nodes))
     system = np.block([[kernel, trend], [trend.T, corner]])
-    weights = np.linalg.solve(system, np.append(heights, np.zeros(len(corner))))
+    weights = solve(system, np.append(heights, np.zeros(len(corner))))
     return np.column_stack([cdist(at, nodes) ** 3, np.ones(len(at)), at]) @ weights
 
 

@@ -3,24 +3,24 @@
 import numpy as np
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import eigen, norm
 from nextprobe.solvers.numeric.sampling import directions
-from nextprobe.solvers.numeric.subproblem import eigen, norm
 from nextprobe.solvers.numeric.taylor.model import Model
 
 SURVEY_DISTANCES = (0.3, 0.7, 1.5, 3.5, 8.0)
 MOST_AXES = 12
 
 
-def doubtful_axes(model: Model, tangents: Array | None) -> tuple[float, Array]:
-    """The gradient's largest variance, and its axes as rows, the most doubtful first.
+def uncertain_axes(model: Model, tangents: Array | None) -> tuple[float, Array]:
+    """The gradient's largest variance, and its axes as rows, the most uncertain first.
 
     The axes point downhill. With `tangents`, only moves along those columns count.
     """
-    doubt = model.gradient_doubt()
+    covariance = model.gradient_covariance()
     if tangents is None:
-        variances, axes = eigen(doubt)
+        variances, axes = eigen(covariance)
     else:
-        variances, axes = eigen(tangents.T @ doubt @ tangents)
+        variances, axes = eigen(tangents.T @ covariance @ tangents)
         axes = tangents @ axes
     downhill = axes * np.where(model.mean.gradient @ axes > 0, -1.0, 1.0)
     return float(variances[-1]), downhill.T[::-1][:MOST_AXES]
@@ -44,10 +44,10 @@ def most_informative(
     known, prior = model.explained(points), kernel.variance(points)
     variances = np.maximum(prior - np.einsum("ij,ij->j", known, known), 0)
     # Far up a slope the noise may well be larger, and the user's function less at home.
-    rises = ((points @ model.mean.hessian) * points).sum(axis=1) / 2
+    differences = ((points @ model.mean.hessian) * points).sum(axis=1) / 2
     errors = model.shared + 1e-13 * prior + 1e-200
     if model.shared:
-        errors += (rises / survey_rise) ** 2 / model.variance
+        errors += (differences / survey_rise) ** 2 / model.variance
     variances += errors
     # The covariance of each point's value with the gradient, weighted by H^(-1/2).
     links = points - known.T @ (model.whitener @ model.sample.points)

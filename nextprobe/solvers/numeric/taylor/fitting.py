@@ -8,7 +8,7 @@ from nextprobe.solvers.numeric.taylor import warp
 from nextprobe.solvers.numeric.taylor.hyperparameters import Hyperparameters, outlier_errors
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.noise import Noise, centre_deviation, denoised
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 from nextprobe.solvers.numeric.taylor.sample import Neighbourhood, Sample
 
 LUCK_MARGIN = 0.5  # Standard deviations.
@@ -18,7 +18,7 @@ LUCK_MARGIN = 0.5  # Standard deviations.
 class Fitter:
     """A trust region, and all that has been learned about the function around it."""
 
-    region: Region
+    region: TrustRegion
     prior: Hyperparameters
     noise: Noise | None = None
     neighbourhood: Neighbourhood = field(default_factory=Neighbourhood)
@@ -28,7 +28,7 @@ class Fitter:
     def around(cls, row: int, radius: float, dimension: int, noise: Noise | None) -> "Fitter":
         """A fresh start at a row of the history."""
         prior = Hyperparameters.initial(radius, dimension)
-        return cls(Region.ball(row, radius, dimension), prior, noise)
+        return cls(TrustRegion.ball(row, radius, dimension), prior, noise)
 
     def sample(self, env: Environment) -> Sample:
         """The evaluations around the centre."""
@@ -66,7 +66,7 @@ class Fitter:
         model.factorize(extra)
         chosen = warp.NONE
         if len(sample.rows) >= env.dimension + 2:
-            chosen = warp.most_likely(sample.rises, model.whitener, settings.warp_penalty)
+            chosen = warp.most_likely(sample.differences, model.whitener, settings.warp_penalty)
         model.condition(chosen)
         return model
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import eigen
 from nextprobe.solvers.numeric.settings import Settings
-from nextprobe.solvers.numeric.subproblem import eigen
 from nextprobe.solvers.numeric.taylor.kernel import DEGREES, Kernel
 from nextprobe.solvers.numeric.taylor.model import Model
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 
 ORDERS = np.maximum(DEGREES - 2.0, 0)
 LARGEST_RATIO = 30.0
@@ -43,7 +43,7 @@ class Hyperparameters:
         weights[:-1] *= DEGREES[:-1] <= settings.degree
         return Kernel(weights, self.stretch)
 
-    def learn(self, model: Model, region: Region, settings: Settings) -> None:
+    def learn(self, model: Model, region: TrustRegion, settings: Settings) -> None:
         """Move towards the prior under which the model's sample is most likely."""
         inverse, fitted = model.whitener.T @ model.whitener, model.coefficients
         seen = np.outer(fitted, fitted / model.variance)
@@ -69,7 +69,7 @@ class Hyperparameters:
         self.length *= math.exp(-min(max(step, -1), 1))
 
     def _learn_stretch(
-        self, model: Model, seen: Array, inverse: Array, region: Region, settings: Settings
+        self, model: Model, seen: Array, inverse: Array, region: TrustRegion, settings: Settings
     ) -> None:
         points = model.sample.points @ self.stretch.T
         derivative = model.kernel.stretch_derivative(model.terms[0], model.stretched)

@@ -7,19 +7,19 @@ from typing import Any
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Method, Probe, Reason, SearchArguments, Stop
 from nextprobe.solvers.numeric.sampling import spread_points
-from nextprobe.solvers.numeric.subproblem import norm
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
+from nextprobe.solvers.numeric.taylor.initial_design import AxisProbe, InitialDesign
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.noise import Noise, suspected_deviation
-from nextprobe.solvers.numeric.taylor.opening import AxisProbe, Opening
 from nextprobe.solvers.numeric.taylor.proposals import Proposals
 from nextprobe.solvers.numeric.taylor.restarts import REMEMBERED_ROWS, Restarts
 from nextprobe.solvers.numeric.taylor.step import Forecast
 
 FOREIGN_DISTANCE = 10.0  # Radii beyond which another tool's better point means a fresh start.
-WARM_DISTANCE = 3.0  # Scales within which earlier points spare the opening.
+WARM_DISTANCE = 3.0  # Scales within which earlier points spare the initial design.
 SMALLEST_RADIUS = 1e-12
 
 
@@ -28,7 +28,7 @@ class TaylorArguments(SearchArguments):
     """A trust region on a Bayesian Taylor model of all nearby evaluations. The first choice."""
 
     restart: bool = False
-    """Leave the present minimum: scout around the best point, and descend from the best scout."""
+    """Leave the present minimum: sample around the best point, and descend from the best sample."""
     smooth: bool | None = None
     """Whether to treat the roughness of a deterministic function as noise, and look through it."""
 
@@ -43,39 +43,39 @@ class Repeat:
 
 @dataclass
 class Taylor(Method):
-    """A descent is scouting (after a restart), an opening, and then model steps."""
+    """A descent samples its start (after a restart), makes an initial design, and then steps."""
 
     fitter: Fitter = field(default_factory=lambda: Fitter.around(0, 1.0, 0, None))
-    opening: Opening | None = None
+    initial_design: InitialDesign | None = None
     restarts: Restarts = field(default_factory=Restarts)
-    shelved: Fitter | None = None  # As it was before smoothing, in case that finds nothing.
-    scouts: int | None = None  # Still to hand out; None once the descent has left them.
-    next_start: Array | None = None  # The only scout, if the restart knows where to go.
+    unsmoothed: Fitter | None = None  # As it was before smoothing, in case that finds nothing.
+    to_sample: int | None = None  # Starts still to hand out; None once one is chosen.
+    next_start: Array | None = None  # The only start, if the restart knows where to go.
     seen: int = -1  # Rows from here on have not been considered as the centre.
     asked_at: int = -1  # The history's length at the last step or probe.
     outcomes: list[list[Any]] = field(default_factory=list)  # Pairs of a row and its forecast.
     longest: float = math.inf  # The limit on the next step.
-    disappointed: bool = False
+    unsuccessful: bool = False
     repaired: bool = False
     repeating: bool = False
 
     def configure(self, env: Environment, arguments: TaylorArguments) -> None:
         if self.seen < 0:
             self._begin(env, arguments.radius)
-        elif self.scouts is None:
+        elif self.to_sample is None:
             self._catch_up(env)
         if arguments.smooth is False and not env.noisy:
-            if self.shelved and self.shelved.region.centre == env.history.best:
-                self.fitter = self.shelved
-            self.fitter.noise, self.shelved = None, None
+            if self.unsmoothed and self.unsmoothed.region.centre == env.history.best:
+                self.fitter = self.unsmoothed
+            self.fitter.noise, self.unsmoothed = None, None
         elif arguments.smooth and not self.fitter.noise:
-            self.shelved = copy.deepcopy(self.fitter)
+            self.unsmoothed = copy.deepcopy(self.fitter)
         if arguments.restart:
             self.next_start, radius = self.restarts.next_start(env, self.fitter.region.centre)
             self._move(env, env.history.best, arguments.radius or radius)
             self.fitter.neighbourhood.seen = max(len(env.history) - REMEMBERED_ROWS, 0)
-            self.opening = Opening.of(env.dimension, False)
-            self.scouts = env.dimension + 1 if self.next_start is None else 1
+            self.initial_design = InitialDesign.of(env.dimension, False)
+            self.to_sample = env.dimension + 1 if self.next_start is None else 1
             self.seen, self.outcomes = len(env.history), []
         elif arguments.radius:
             self.fitter.region.radius = arguments.radius
@@ -86,17 +86,17 @@ class Taylor(Method):
 
     def ask(self, env: Environment, count: int) -> list[Probe]:
         history = env.history
-        if self.scouts is not None and (self.scouts or self.seen == len(history)):
-            self.scouts = max(self.scouts - count, 0)
-            return self._scout(env, count)
+        if self.to_sample is not None and (self.to_sample or self.seen == len(history)):
+            self.to_sample = max(self.to_sample - count, 0)
+            return self._sample_starts(env, count)
         self._catch_up(env)
         region = self.fitter.region
-        if self.opening:
-            probes = self.opening.ask(env, region, count)
-            if probes or (self.opening.waiting and self.asked_at == len(history)):
+        if self.initial_design:
+            probes = self.initial_design.ask(env, region, count)
+            if probes or (self.initial_design.waiting and self.asked_at == len(history)):
                 self.asked_at = len(history)
                 return probes
-            self.opening = self.opening if self.opening.waiting else None
+            self.initial_design = self.initial_design if self.initial_design.waiting else None
         if history.values[region.centre] == math.inf:
             raise Stop(Reason.FAILURES)
         sample = self.fitter.sample(env)
@@ -112,8 +112,8 @@ class Taylor(Method):
     def tell(self, env: Environment, row: int, memo: Any) -> None:
         if isinstance(memo, Forecast):
             self.outcomes.append([row, memo])
-        elif isinstance(memo, AxisProbe) and self.opening:
-            self.opening.tell(env, self.fitter.region, row, memo)
+        elif isinstance(memo, AxisProbe) and self.initial_design:
+            self.initial_design.tell(env, self.fitter.region, row, memo)
         elif isinstance(memo, Repeat):
             self.repeating = False
             first, second = env.history.values[[memo.row, row]].tolist()
@@ -124,23 +124,23 @@ class Taylor(Method):
                 env.noisy = False
 
     def _begin(self, env: Environment, radius: float | None) -> None:
-        """Start at the best point, and without an opening if there are enough points near it."""
+        """Start at the best point, and with an initial design unless enough points are near it."""
         history, n = env.history, env.dimension
         self._move(env, history.best, radius or 1.0)
-        self.opening, self.seen = Opening.of(n, rescale=not radius), len(history)
+        self.initial_design, self.seen = InitialDesign.of(n, rescale=not radius), len(history)
         if len(history) > n and history.least < math.inf:
             distances = self.fitter.sample(env).distances
             if len(distances) > n and distances[n] < WARM_DISTANCE:
                 self._move(env, history.best, radius or float(distances[n]))
-                self.opening = None
+                self.initial_design = None
 
     def _move(self, env: Environment, row: int, radius: float) -> None:
         """Forget all about the present region but the noise."""
         self.fitter = Fitter.around(row, radius, env.dimension, self.fitter.noise)
-        self.longest, self.disappointed = math.inf, False
+        self.longest, self.unsuccessful = math.inf, False
         self.restarts.trust(radius)
 
-    def _scout(self, env: Environment, count: int) -> list[Probe]:
+    def _sample_starts(self, env: Environment, count: int) -> list[Probe]:
         start, self.next_start = self.next_start, None
         if start is None:
             return self._around(env, env.settings.scout_distance, count)
@@ -155,20 +155,24 @@ class Taylor(Method):
     def _catch_up(self, env: Environment) -> None:
         """Resize the region by the last steps' outcome, and move it to a better new point."""
         history, region, noise = env.history, self.fitter.region, self.fitter.noise
-        own, scouted, first = [row for row, _ in self.outcomes], self.scouts is not None, self.seen
+        own, sampled, first = (
+            [row for row, _ in self.outcomes],
+            self.to_sample is not None,
+            self.seen,
+        )
         if self.outcomes:
             self._judge(env)
-        self.scouts, self.seen = None, len(history)
+        self.to_sample, self.seen = None, len(history)
         if first == len(history):
             return
         row = first + int(history.values[first:].argmin())
         value = float(history.values[row])
         margin = 2 * noise.deviation(value) if noise else 0.0
-        if scouted:
+        if sampled:
             region.centre = row
         elif value + margin < history.values[region.centre]:
             far = norm(region.to_local(env, history.points[row])) > FOREIGN_DISTANCE
-            if far and row not in own and not self.opening:
+            if far and row not in own and not self.initial_design:
                 moved = (history.points[row] - history.points[region.centre]) / env.scale
                 self._move(env, row, norm(moved) / 2)
             self.fitter.region.centre = row
@@ -181,12 +185,12 @@ class Taylor(Method):
         else:
             row, forecast = min(self.outcomes, key=lambda pair: pair[1].length)
         value, self.outcomes = float(values[row]), []
-        region.radius, self.disappointed = forecast.judge(value, env.settings)
+        region.radius, self.unsuccessful = forecast.judge(value, env.settings)
         self.restarts.misses += 1
         if value == math.inf or forecast.came_true(value):
             self.restarts.trust(region.radius)
         self.longest = math.inf
-        if value == math.inf or self.disappointed:
+        if value == math.inf or self.unsuccessful:
             gone = forecast.length * forecast.radius / region.radius
             self.longest = max(env.settings.retreat * gone, 1.0)
 
@@ -199,7 +203,7 @@ class Taylor(Method):
         self.asked_at = len(env.history)
 
         if suspected := self._suspect_noise(env, model):
-            self.repeating, self.disappointed = True, False
+            self.repeating, self.unsuccessful = True, False
             centre = env.history.points[region.centre].copy()
             return proposals.fill([Probe(centre, Repeat(region.centre, suspected), True)], count)
         if model.noise and env.noisy:
@@ -213,7 +217,7 @@ class Taylor(Method):
             return probes
 
         short = step.length < settings.short_step and not model.noise
-        repair = short or (self.disappointed and proposals.gradient_is_doubtful())
+        repair = short or (self.unsuccessful and proposals.gradient_is_uncertain())
         self.repaired = not step.length or (repair and not self.repaired)
         if self.repaired and count == 1:
             probe = proposals.geometry(0.1 if short else 1.0, everywhere=short)
@@ -231,6 +235,6 @@ class Taylor(Method):
             return 0.0
         if env.noisy:
             return 0.01 * model.sample.spread
-        if self.disappointed and len(model.sample.rows) >= 2 * env.dimension + 2:
+        if self.unsuccessful and len(model.sample.rows) >= 2 * env.dimension + 2:
             return suspected_deviation(model, env.settings.noise_evidence)
         return 0.0

@@ -1,4 +1,4 @@
-"""The posterior of the Taylor polynomial, given a sample."""
+"""The posterior of a Gaussian process whose samples are Taylor polynomials."""
 
 import math
 from functools import cached_property
@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.taylor.kernel import Kernel, Polynomial
 from nextprobe.solvers.numeric.taylor.sample import Sample
 from nextprobe.solvers.numeric.taylor.warp import Warp
@@ -15,13 +16,15 @@ JITTERS = (1e-14, 1e-12, 1e-10, 1e-8, 1e-5)
 
 
 class Model:
-    """The warped rises have covariance `variance` · (prior + diag(errors) + shared).
+    """The warped differences have covariance `variance` · (prior + diag(errors) + shared).
 
-    `shared` is the error of the centre's value, which is in every rise. Call `factorize` and then
-    `condition`, again after each change of the errors.
+    `shared` is the error of the centre's value, which is in every difference. Call `factorize` and
+    then `condition`, again after each change of the errors.
     """
 
     def __init__(self, sample: Sample, kernel: Kernel) -> None:
+        if not (sample.spread and sample.differences.any()):
+            raise Breakdown("the values near the centre do not differ")
         self.sample, self.kernel = sample, kernel
         self.terms, self.stretched = kernel.terms(sample.points, sample.points)
         self.tail = kernel.tail(sample.points)
@@ -45,15 +48,15 @@ class Model:
                 self.whitener: Array = dtrtri(factor, lower=1, overwrite_c=1)[0] * scaling
                 self.precisions: Array = np.einsum("ij,ij->j", self.whitener, self.whitener)
                 return
-        raise np.linalg.LinAlgError("the model's covariance is not positive definite")
+        raise Breakdown("the model's covariance is not positive definite")
 
     def condition(self, warp: Warp, variance: float | None = None) -> None:
-        """Fit the rises under a warp. With no variance given, the most likely one is taken."""
-        self.warp, self.warped = warp, warp(self.sample.rises)
+        """Fit the differences under a warp. Without a variance, the most likely one is taken."""
+        self.warp, self.warped = warp, warp(self.sample.differences)
         whitened = self.whitener @ self.warped
         self.misfit = float(whitened @ whitened)
         if not math.isfinite(self.misfit):
-            raise FloatingPointError("the model is not finite")
+            raise Breakdown("the model is not finite")
         self.variance = variance or self.misfit / len(whitened) + 1e-250
         self.coefficients: Array = whitened @ self.whitener
 
@@ -64,7 +67,7 @@ class Model:
 
     @cached_property
     def mean(self) -> Polynomial:
-        """The expected warped rise from the centre. Read it only once the fit is final."""
+        """The expected warped difference from the centre. Read it only once the fit is final."""
         return Polynomial(self.kernel, self.sample.points, self.coefficients)
 
     @property
@@ -82,14 +85,13 @@ class Model:
         return self.whitener @ self.kernel.between(self.sample.points, points)
 
     def deviation(self, point: Array) -> float:
-        """The standard deviation of the function's rise at a point."""
+        """The standard deviation of the function's difference at a point."""
         known = self.explained(point[None])[:, 0]
         left = float(self.kernel.variance(point[None])[0] - known @ known)
         return math.sqrt(self.variance * max(left, 0.0))
 
-    def gradient_doubt(self) -> Array:
+    def gradient_covariance(self) -> Array:
         """The covariance of the gradient at the centre."""
         weight = self.kernel.weights[0]
         known = weight * (self.whitener @ self.sample.points)
-        doubt: Array = self.variance * (weight * np.eye(known.shape[1]) - known.T @ known)
-        return doubt
+        return np.asarray(self.variance * (weight * np.eye(known.shape[1]) - known.T @ known))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.taylor import warp
 from nextprobe.solvers.numeric.taylor.model import Model
@@ -58,7 +59,8 @@ class Noise:
         offset = float(self._offsets(model, settings)[self.warp_index])
         parts, centre = self._parts(model, offset)
         errors, shared = parts.sum(axis=0), float(centre.sum())
-        unit = radius**2 / sample.spread
+        if not 0 < (unit := radius * radius / sample.spread) < math.inf:
+            raise Breakdown("the values are out of all proportion to the radius")
         variance = min(max(self.signal * unit or 0.1, 1e-20), 1e20) ** 2
         for _ in range(MOST_REFITS):
             model.factorize(errors / variance + extra, shared / variance)
@@ -91,21 +93,21 @@ class Noise:
 
         choices = self._offsets(model, settings)
         costs = warp.costs(
-            model.sample.rises, choices, warp.LOGARITHM, model.whitener, settings.warp_penalty
+            model.sample.differences, choices, warp.LOGARITHM, model.whitener, settings.warp_penalty
         )
         lowest = max(self.warp_index - 1, 0)
         self.warp_index = lowest + int(costs[lowest : self.warp_index + 2].argmin())
 
     def _offsets(self, model: Model, settings: Settings) -> Array:
         deviation = self.deviation(model.sample.level) / model.sample.spread
-        return warp.offsets(model.sample.rises, settings.warp_clearance * deviation)
+        return warp.offsets(model.sample.differences, settings.warp_clearance * deviation)
 
     def _parts(self, model: Model, offset: float) -> tuple[Array, Array]:
-        """The variances of both kinds in warped rises: at each point, and at the centre."""
+        """The variances of both kinds in warped differences: at each point, and at the centre."""
         sample = model.sample
         sizes = np.empty((2, len(sample.values) + 1))
         sizes[0], sizes[1] = self.absolute, self.relative * np.append(sample.values, sample.level)
-        sizes[:, :-1] /= 1 + sample.rises / offset
+        sizes[:, :-1] /= 1 + sample.differences / offset
         variances = np.minimum(np.abs(sizes) / sample.spread, 1e40) ** 2
         return variances[:, :-1], variances[:, -1]
 
@@ -131,7 +133,7 @@ class Estimate:
 
 
 def denoised(model: Model) -> tuple[Array, Array]:
-    """The expected true warped rise at each point of the sample, and its standard deviation."""
+    """The expected true warped difference at each sampled point, and its standard deviation."""
     errors = np.asarray(model.errors)
     variances = model.variance * errors * np.maximum(1 - errors * model.precisions, 0)
     return model.warped - errors * model.coefficients, np.sqrt(variances)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from nextprobe.core.types import Array
-from nextprobe.solvers.numeric import fences
+from nextprobe.solvers.numeric.constraints import bound_constraints, failure_wall, intersection
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Probe
 from nextprobe.solvers.numeric.sampling import directions
-from nextprobe.solvers.numeric.subproblem import Fence, norm
+from nextprobe.solvers.numeric.subproblem import HalfSpaces
 from nextprobe.solvers.numeric.taylor import design
 from nextprobe.solvers.numeric.taylor.model import Model
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 from nextprobe.solvers.numeric.taylor.step import Forecast, Step, choose_step, descend
 
 WALL_REACHES = (1e3, 30.0, 5.0)
@@ -21,18 +22,18 @@ class Proposals:
     """The step, and points to repair the geometry, to measure through noise or to fill a batch."""
 
     def __init__(
-        self, env: Environment, region: Region, model: Model, longest: float = 1.0
+        self, env: Environment, region: TrustRegion, model: Model, longest: float = 1.0
     ) -> None:
         self.env, self.region, self.model = env, region, model
         self.wall = self._wall()
         centre, reach = env.history.points[region.centre], env.settings.longest_step
-        bounds = fences.bounds_fence(env.space, centre, region.axes(env), reach)
-        self.fence = fences.join(bounds, self.wall)
-        self.step = choose_step(model, self.fence, longest, env.settings)
+        bounds = bound_constraints(env.space, centre, region.axes(env), reach)
+        self.constraints = intersection(bounds, self.wall)
+        self.step = choose_step(model, self.constraints, longest, env.settings)
         # The directions in which no bound holds the centre back; None for all.
         self.tangents: Array | None = None
-        if bounds and (pressed := bounds.pressed(np.zeros(env.dimension), model.mean.gradient)):
-            self.tangents = bounds.tangents(pressed)
+        if bounds and (active := bounds.active_set(np.zeros(env.dimension), model.mean.gradient)):
+            self.tangents = bounds.tangents(active)
 
     def probe(self, step: Step) -> Probe:
         """A step's point, with what is expected of it."""
@@ -40,7 +41,7 @@ class Proposals:
         return Probe(self.region.to_points(self.env, step.vector), forecast)
 
     def free_derivatives(self) -> tuple[Array, float]:
-        """The Hessian and the size of the gradient, leaving out what presses on bounds."""
+        """The Hessian and the size of the gradient, along the active bounds."""
         mean, tangents = self.model.mean, self.tangents
         if tangents is None or not tangents.size:
             return mean.hessian, norm(mean.gradient)
@@ -49,25 +50,28 @@ class Proposals:
         usual = np.abs(inner.diagonal()).mean()
         return tangents @ inner @ tangents.T + usual * across, norm(mean.gradient @ tangents)
 
-    def gradient_is_doubtful(self) -> bool:
+    def gradient_is_uncertain(self) -> bool:
         """Whether a poor step may be the gradient's fault rather than the radius's."""
         if self.tangents is not None and not self.tangents.size:
             return True
-        variance = design.doubtful_axes(self.model, self.tangents)[0]
+        variance = design.uncertain_axes(self.model, self.tangents)[0]
         return variance > self.env.settings.doubt_share * self.free_derivatives()[1] ** 2
 
     def geometry(self, share: float, everywhere: bool) -> Probe:
-        """A point along the gradient's most doubtful axis, or as near that as the fence allows."""
+        """A point along the gradient's most uncertain axis, or as near that as is feasible."""
         free = self.tangents is not None and self.tangents.size and not everywhere
-        axes = design.doubtful_axes(self.model, self.tangents if free else None)[1]
+        axes = design.uncertain_axes(self.model, self.tangents if free else None)[1]
         steps = share * self.env.settings.geometry_distance * axes
-        if self.fence is None or (self.fence.normals @ steps[0] <= self.fence.limits + 1e-9).all():
+        if (
+            self.constraints is None
+            or (self.constraints.normals @ steps[0] <= self.constraints.limits + 1e-9).all()
+        ):
             return Probe(self.region.to_points(self.env, steps[0]))
         return self._informative(np.vstack([steps, -steps]), [], 1)[0]
 
     def repairs(self, count: int) -> list[Probe]:
         """Several geometry points, which complement each other."""
-        steps = self.env.settings.geometry_distance * design.doubtful_axes(self.model, None)[1]
+        steps = self.env.settings.geometry_distance * design.uncertain_axes(self.model, None)[1]
         return self._informative(np.vstack([steps, -steps]), [], count)
 
     def survey(self, count: int) -> list[Probe]:
@@ -81,14 +85,14 @@ class Proposals:
             return probes
         taken = [*self.region.to_local(env, env.pending_points), step.vector]
         for factor in OTHER_LENGTHS[: (count - 1) // 2] if step.length else ():
-            other = descend(self.model.mean, factor * step.length, self.fence, None)
+            other = descend(self.model.mean, factor * step.length, self.constraints, None)
             if min(norm(other.vector - t) for t in taken) > 0.3 * step.length:
                 probes.append(self.probe(other))
                 taken.append(other.vector)
         if len(probes) == count:
             return probes
         size = env.settings.geometry_distance * max(step.length, 0.01)
-        axes = design.doubtful_axes(self.model, None)[1]
+        axes = design.uncertain_axes(self.model, None)[1]
         lines = np.vstack([axes, -axes, directions(env.rng, 2 * count + 4, env.dimension)])
         lines[2 * len(axes) :] *= env.rng.uniform(0.5, 1.5, (2 * count + 4, 1))
         return probes + self._informative(step.vector + size * lines, probes, count - len(probes))
@@ -104,7 +108,7 @@ class Proposals:
         picks = design.most_informative(self.model, local[0], near, count, env.settings.survey_rise)
         return [Probe(points[k]) for k in picks]
 
-    def _wall(self) -> Fence | None:
+    def _wall(self) -> HalfSpaces | None:
         """A wall stands only while failures are fresh, so that a chance one blocks nothing. The
         more of them lie behind it, the longer it stands."""
         history, sample = self.env.history, self.model.sample
@@ -116,6 +120,6 @@ class Proposals:
         for reach in WALL_REACHES:
             sides = sample.points[sample.distances < reach], sample.failures[distances < reach]
             fresh = age <= settings.wall_memory * len(sides[1])
-            if fresh and (wall := fences.failure_wall(*sides, settings.wall_share)):
+            if fresh and (wall := failure_wall(*sides, settings.wall_share)):
                 return wall
         return None

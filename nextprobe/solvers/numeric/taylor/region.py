@@ -6,14 +6,14 @@ import numpy as np
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import eigen
 from nextprobe.solvers.numeric.settings import Settings
-from nextprobe.solvers.numeric.subproblem import eigen
 
 WORST_CONDITION = 1e9
 
 
 @dataclass
-class Region:
+class TrustRegion:
     """In local coordinates the region is the unit ball. `shape` has unit determinant."""
 
     centre: int
@@ -22,7 +22,7 @@ class Region:
     inverse: Array
 
     @classmethod
-    def ball(cls, centre: int, radius: float, dimension: int) -> "Region":
+    def ball(cls, centre: int, radius: float, dimension: int) -> "TrustRegion":
         """A region that is round in units of the variables' scales."""
         return cls(centre, radius, np.eye(dimension), np.eye(dimension))
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Reason, Stop
 from nextprobe.solvers.numeric.sampling import spread_points
-from nextprobe.solvers.numeric.subproblem import norm
-from nextprobe.solvers.numeric.taylor import shelf
+from nextprobe.solvers.numeric.taylor import flat
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.noise import Estimate
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 from nextprobe.solvers.numeric.taylor.step import Step
 
 REMEMBERED_MINIMA = 30
@@ -28,8 +28,8 @@ class Restarts:
 
     minima: list[int] = field(default_factory=list)
     best: Estimate | None = None  # Under noise, the best end of a descent.
-    count: int = 0  # Restarts by scouting.
-    way_back: Array | None = None  # If the best minimum is on a shelf, a point off it.
+    count: int = 0  # Restarts from sampled points.
+    way_back: Array | None = None  # If the best minimum is in a flat region, a point off it.
     returns: int = 0  # Restarts from there.
     first_value: float = math.inf
     trusted_radius: float = 0.0  # The largest radius since a step last came true.
@@ -38,8 +38,8 @@ class Restarts:
     lost: int = 0  # Evaluations in a row whose gain was lost in noise.
 
     def next_start(self, env: Environment, centre: int) -> tuple[Array | None, float]:
-        """End the descent at `centre`, and give the next one's start and radius. The way off a
-        shelf takes turns with scouting (no start), about as far out as the run has come."""
+        """End the descent at `centre`, and give the next one's start and radius. The way out of a
+        flat region takes turns with sampling (no start), about as far out as the run has come."""
         self.minima = [*self.minima[-REMEMBERED_MINIMA:], centre]
         radii = env.settings.restart_radii
         if self.way_back is not None and self.returns <= self.count:
@@ -59,7 +59,7 @@ class Restarts:
         """Note that the model has nothing to answer for up to now."""
         self.trusted_radius, self.misses = radius, 0
 
-    def check(self, env: Environment, region: Region, model: Model, step: Step) -> None:
+    def check(self, env: Environment, region: TrustRegion, model: Model, step: Step) -> None:
         """Raise Stop if the descent has nothing more to gain."""
         if reason := self._ending(env, region, model, step):
             self.stalls, self.lost = 0, 0
@@ -70,10 +70,12 @@ class Restarts:
             level = model.sample.level
             if level <= env.history.least + 3 * model.noise * model.sample.spread:
                 size = min(self.first_value - level, abs(level))
-                self.way_back = shelf.way_back(env, region, model, env.settings.shelf_rise * size)
+                self.way_back = flat.way_back(env, region, model, env.settings.shelf_rise * size)
             raise Stop(reason)
 
-    def _ending(self, env: Environment, region: Region, model: Model, step: Step) -> Reason | None:
+    def _ending(
+        self, env: Environment, region: TrustRegion, model: Model, step: Step
+    ) -> Reason | None:
         settings, level, spread = env.settings, model.sample.level, model.sample.spread
         gain, inside, distance = (
             step.gain * spread,
@@ -115,7 +117,7 @@ class Restarts:
         hopeless = self.minima and self._is_hopeless(env, region, model, step)
         return Reason.ABANDONED if hopeless else None
 
-    def _is_hopeless(self, env: Environment, region: Region, model: Model, step: Step) -> bool:
+    def _is_hopeless(self, env: Environment, region: TrustRegion, model: Model, step: Step) -> bool:
         """Whether a restart is settling above the best minimum, or stepping into a known one."""
         values, sample = env.history.values, model.sample
         gap = sample.level - float(values[self.minima].min())

@@ -7,20 +7,20 @@ import numpy as np
 
 from nextprobe.core.types import Array, Indices
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 
 FAR = 1e5
 TOO_FAR = 1e9
 
 
 class Sample(NamedTuple):
-    """Nearest first, without the centre. `rises` is (values - level) / spread."""
+    """Nearest first, without the centre. `differences` is (values - level) / spread."""
 
     rows: Indices
     points: Array
     distances: Array
     values: Array
-    rises: Array
+    differences: Array
     level: float
     spread: float
     failures: Array
@@ -34,7 +34,7 @@ class Neighbourhood:
     rows: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     seen: int = 0
 
-    def sample(self, env: Environment, region: Region, noisy: bool) -> Sample:
+    def sample(self, env: Environment, region: TrustRegion, noisy: bool) -> Sample:
         """The nearest successes, and the nearest failures, in local coordinates."""
         history, n, size = env.history, env.dimension, _size(env, noisy)
         rows = np.concatenate([self.rows, np.arange(self.seen, len(history))])
@@ -49,26 +49,33 @@ class Neighbourhood:
         distinct = rows != region.centre if noisy else distances > 1e-12
         kept = np.flatnonzero(~failed & distinct & (distances < TOO_FAR))[:size]
         kept = kept[: max(2 * n, np.count_nonzero(distances[kept] < FAR))]
-        rises = values[kept] / 2 - level / 2  # Halved, so that no difference overflows.
-        sizes = np.abs(rises)
+        differences = values[kept] / 2 - level / 2  # Halved, so that no difference overflows.
+        sizes = np.abs(differences)
         half = float(sizes[: n + 1].max(initial=0) or sizes.max(initial=0))
-        rises = np.minimum(np.maximum(rises / (half or 1.0), -1e30), 1e30)
+        differences = np.minimum(np.maximum(differences / (half or 1.0), -1e30), 1e30)
         if len(kept) > n + 1:
-            tame = _within_reach(env, distances[kept], rises)
-            kept, rises = kept[tame], rises[tame]
+            tame = _within_reach(env, distances[kept], differences)
+            kept, differences = kept[tame], differences[tame]
         failures = points[failed & (distances < FAR)][:size]
         spread = min(2 * half, 1e308)
         return Sample(
-            rows[kept], points[kept], distances[kept], values[kept], rises, level, spread, failures
+            rows[kept],
+            points[kept],
+            distances[kept],
+            values[kept],
+            differences,
+            level,
+            spread,
+            failures,
         )
 
 
-def _within_reach(env: Environment, distances: Array, rises: Array) -> Indices:
+def _within_reach(env: Environment, distances: Array, differences: Array) -> Indices:
     """All but the far points that lie higher than any polynomial of the near ones could reach.
     One of those would set the model's variance, and so drown all the others."""
     reach = np.maximum(distances / max(distances[env.dimension], 1e-12), 1)
     near = distances < env.settings.outlier_distance
-    return np.flatnonzero(near | (rises < env.settings.cliff_rise * reach**4))
+    return np.flatnonzero(near | (differences < env.settings.cliff_rise * reach**4))
 
 
 def _size(env: Environment, noisy: bool) -> int:

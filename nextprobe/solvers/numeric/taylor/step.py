@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.settings import Settings
-from nextprobe.solvers.numeric.subproblem import Fence, fenced_step, norm
+from nextprobe.solvers.numeric.subproblem import HalfSpaces, constrained_step
 from nextprobe.solvers.numeric.taylor.kernel import Polynomial
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.warp import Warp
@@ -26,7 +27,11 @@ class Step(NamedTuple):
 
 
 def descend(
-    mean: Polynomial, radius: float, fence: Fence | None, start: Array | None, turns: int = 6
+    mean: Polynomial,
+    radius: float,
+    constraints: HalfSpaces | None,
+    start: Array | None,
+    turns: int = 6,
 ) -> Step:
     """A local minimizer of the polynomial in a ball, by damped Newton steps; never uphill."""
     if start is None:
@@ -37,7 +42,7 @@ def descend(
     else:
         s, (value, gradient, hessian) = start, mean.expand(start)
     for _ in range(turns):
-        move = fenced_step(gradient - hessian @ s, hessian, radius, fence, s) - s
+        move = constrained_step(gradient - hessian @ s, hessian, radius, constraints, s) - s
         for share in (1, 0.5, 0.2, 0.05):
             there = mean.expand(s + share * move)
             if there[0] < value:
@@ -50,16 +55,18 @@ def descend(
     return Step(s, norm(s), -value)
 
 
-def choose_step(model: Model, fence: Fence | None, longest: float, settings: Settings) -> Step:
+def choose_step(
+    model: Model, constraints: HalfSpaces | None, longest: float, settings: Settings
+) -> Step:
     """The step in the region, carried further while the model is sure enough of gaining more."""
     turns = 6 if len(model.mean.gradient) <= settings.large_dimension else 2
-    step, radius = descend(model.mean, 1.0, fence, None, turns), 1.0
+    step, radius = descend(model.mean, 1.0, constraints, None, turns), 1.0
     if step.length < 0.99:
         return step
     assured = step.gain - settings.caution * model.deviation(step.vector)
     while step.length > 0.99 * radius and assured > 0 and radius < longest:
         radius = min(radius * EXTENSION, longest)
-        longer = descend(model.mean, radius, fence, step.vector, turns)
+        longer = descend(model.mean, radius, constraints, step.vector, turns)
         longer_assured = longer.gain - settings.caution * model.deviation(longer.vector)
         if longer_assured <= assured:
             break
@@ -69,7 +76,7 @@ def choose_step(model: Model, fence: Fence | None, longest: float, settings: Set
 
 @dataclass
 class Forecast:
-    """What was expected of a step. `level`, `spread` and `warp` turn a value into a rise."""
+    """What was expected of a step. `level`, `spread` and `warp` turn a value into a difference."""
 
     radius: float
     length: float
@@ -88,15 +95,15 @@ class Forecast:
 
     def fall(self, value: float) -> float:
         """How far below the centre a value lies, in the units of `gain`."""
-        rise = (value - self.level) / self.spread
-        return self.correction - float(self.warp(max(rise, -0.999 * self.warp.offset)))
+        difference = (value - self.level) / self.spread
+        return self.correction - float(self.warp(max(difference, -0.999 * self.warp.offset)))
 
     def came_true(self, value: float) -> bool:
         """Whether the value is about what was foreseen."""
         return abs(self.fall(value) - self.gain) < 0.2 * self.gain
 
     def judge(self, value: float, settings: Settings) -> tuple[float, bool]:
-        """The next radius, and whether the step disappointed."""
+        """The next radius, and whether the step was unsuccessful."""
         if value == math.inf:
             return self.radius * settings.failure_shrinkage * min(max(self.length, 0.3), 1.5), False
         fall = self.fall(value)

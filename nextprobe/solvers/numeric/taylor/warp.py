@@ -13,7 +13,7 @@ LOGARITHM = 1e-9  # The power that stands for it.
 
 @dataclass
 class Warp:
-    """rise -> offset · ((1 + rise / offset)^power − 1) / power.
+    """difference -> offset · ((1 + difference / offset)^power − 1) / power.
 
     The slope at zero is one, so small changes keep their size.
     """
@@ -21,12 +21,12 @@ class Warp:
     offset: float
     power: float = LOGARITHM
 
-    def __call__(self, rises: Array | float) -> Array:
-        logs = np.log1p(np.maximum(rises / self.offset, -1 + 1e-15))
+    def __call__(self, differences: Array | float) -> Array:
+        logs = np.log1p(np.maximum(differences / self.offset, -1 + 1e-15))
         return np.asarray(self.offset / self.power * np.expm1(self.power * logs))
 
     def undo(self, warped: float) -> float:
-        """The rise that has this warped value."""
+        """The difference that has this warped value."""
         logs = np.log1p(max(self.power * warped / self.offset, -1 + 1e-15)) / self.power
         return float(self.offset * np.expm1(logs))
 
@@ -34,34 +34,37 @@ class Warp:
 NONE = Warp(float(CLEARANCES[0]))
 
 
-def offsets(rises: Array, least_clearance: float = 0.0) -> Array:
+def offsets(differences: Array, least_clearance: float = 0.0) -> Array:
     """The poles to choose from, mildest first."""
-    return np.asarray(_depth(rises) + np.maximum(CLEARANCES, least_clearance))
+    return np.asarray(_depth(differences) + np.maximum(CLEARANCES, least_clearance))
 
 
-def most_likely(rises: Array, whitener: Array, penalty: float) -> Warp:
+def most_likely(differences: Array, whitener: Array, penalty: float) -> Warp:
     """The best of all logarithms and square roots, for a sample without noise."""
-    poles, smallest = offsets(rises), max(float(np.abs(rises[rises != 0]).min()), 1e-100)
+    poles, smallest = (
+        offsets(differences),
+        max(float(np.abs(differences[differences != 0]).min()), 1e-100),
+    )
     if smallest < 1e-4:  # One exploding value has set the spread; the others need resolving too.
         deeper = np.geomspace(CLEARANCES[-1], smallest / 10, 4)[1:]
-        poles = np.append(poles, _depth(rises) + deeper)
+        poles = np.append(poles, _depth(differences) + deeper)
     powers, poles = np.repeat([LOGARITHM, 0.5], len(poles)), np.tile(poles, 2)
-    best = int(costs(rises, poles, powers, whitener, penalty).argmin())
+    best = int(costs(differences, poles, powers, whitener, penalty).argmin())
     return Warp(float(poles[best]), float(powers[best]))
 
 
 def costs(
-    rises: Array, poles: Array, powers: Array | float, whitener: Array, penalty: float
+    differences: Array, poles: Array, powers: Array | float, whitener: Array, penalty: float
 ) -> Array:
     """Each warp's negative log likelihood, up to a constant, with the variance at its best."""
-    logs = np.log1p(rises[:, None] / poles)
+    logs = np.log1p(differences[:, None] / poles)
     whitened = whitener @ (np.expm1(powers * logs) * (poles / powers))
     misfit = np.einsum("ij,ij->j", whitened, whitened)
     jacobian = (1 - powers) * logs.sum(axis=0)
-    total: Array = len(rises) / 2 * np.log(misfit + 1e-300) + jacobian
+    total: Array = len(differences) / 2 * np.log(misfit + 1e-300) + jacobian
     total[1:] += penalty
     return total
 
 
-def _depth(rises: Array) -> float:
-    return max(-float(rises.min()), 0.0) * (1 + 1e-12)
+def _depth(differences: Array) -> float:
+    return max(-float(differences.min()), 0.0) * (1 + 1e-12)

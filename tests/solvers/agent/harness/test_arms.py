@@ -16,7 +16,7 @@ from nextprobe.core.sandbox import isolation as walls
 from nextprobe.core.sandbox import view
 from nextprobe.solvers.agent.catalogue import OFFERED
 from nextprobe.solvers.agent.harness.launch import open_room
-from nextprobe.solvers.numeric.store import read_run
+from nextprobe.solvers.agent.record import read_run
 from nextprobe.tasks.dispatch.preflight import check_agents
 from nextprobe.tasks.setup.manifest import Manifest
 from tests.core.test_sandbox import available, marked

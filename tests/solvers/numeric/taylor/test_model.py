@@ -32,19 +32,19 @@ def test_the_polynomial_is_the_kernel_sum_and_its_derivatives_are_right(seed, n)
     assert kernel.variance(points) == pytest.approx(whole)
 
 
-def test_a_quadratic_is_recovered_and_its_doubt_vanishes(sampled):
+def test_a_quadratic_is_recovered_and_its_uncertainty_vanishes(sampled):
     g, h = np.array([1.0, -2, 0.5]), np.array([[4.0, 1, 0], [1, 3, -1], [0, -1, 2]])
     _, model = fitted(sampled(lambda x: 7 + g @ x + x @ h @ x / 2, 3, 14), fits=25)
     assert model.mean.gradient * model.sample.spread == pytest.approx(g, abs=1e-3)
     assert model.mean.hessian * model.sample.spread == pytest.approx(h, abs=1e-2)
-    assert np.trace(model.gradient_doubt()) < 1e-4
+    assert np.trace(model.gradient_covariance()) < 1e-4
 
 
-def test_the_gradient_is_doubted_across_collinear_points(sampled):
+def test_the_gradient_is_uncertain_across_collinear_points(sampled):
     env = sampled(lambda x: x[0] ** 2 + x[0], 2, 6, bounds=[(-1, 1), (0, 1e-9)])
     env.scale = np.ones(2)
-    doubt = fitted(env)[1].gradient_doubt()
-    assert doubt[1, 1] > 1e3 * doubt[0, 0]
+    covariance = fitted(env)[1].gradient_covariance()
+    assert covariance[1, 1] > 1e3 * covariance[0, 0]
 
 
 def test_the_length_scale_is_shorter_for_a_wavier_function(sampled):

@@ -31,7 +31,7 @@ def test_the_neighbourhood_that_is_searched_stays_small(script):
     sizes = []
 
     def measure(run):
-        sizes.append(len(run._engine.env.methods["taylor"].fitter.neighbourhood.rows))
+        sizes.append(len(run._env.methods["taylor"].fitter.neighbourhood.rows))
 
     steps = [Call("surrogate", {"allowance": 400}), Call("taylor", {"allowance": 10}), measure]
     minimize(lambda x: np.cos(x).sum(), [1.0, 2.0], controller=script(*steps), budget=500, seed=0)

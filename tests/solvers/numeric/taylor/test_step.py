@@ -7,7 +7,7 @@ from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
 from nextprobe.solvers.numeric.taylor.kernel import Kernel, Polynomial
 from nextprobe.solvers.numeric.taylor.proposals import Proposals
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 from nextprobe.solvers.numeric.taylor.step import Forecast, descend
 from nextprobe.solvers.numeric.taylor.warp import NONE
 
@@ -54,12 +54,12 @@ def test_a_batch_has_distinct_points(sampled):
 )
 def test_the_radius_follows_the_outcome(value, noise, grows, disappoints):
     forecast = Forecast(1.0, 1.0, gain=1, level=10, spread=1, warp=NONE, correction=0, noise=noise)
-    radius, disappointed = forecast.judge(value, Settings())
-    assert (np.sign(radius - 1), disappointed) == (grows, disappoints)
+    radius, unsuccessful = forecast.judge(value, Settings())
+    assert (np.sign(radius - 1), unsuccessful) == (grows, disappoints)
 
 
 def test_the_region_stretches_along_a_valley_at_constant_volume():
-    region, hessian = Region.ball(0, 1.0, 2), np.array([[50.5, -49.5], [-49.5, 50.5]])
+    region, hessian = TrustRegion.ball(0, 1.0, 2), np.array([[50.5, -49.5], [-49.5, 50.5]])
     for _ in range(30):
         region.reshape(region.shape.T @ hessian @ region.shape, 0.0, Settings())
     assert np.linalg.cond(region.shape.T @ hessian @ region.shape) < 1.01

@@ -8,7 +8,7 @@ import numpy as np
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods.base import Probe
 from nextprobe.solvers.numeric.sampling import along
-from nextprobe.solvers.numeric.taylor.region import Region
+from nextprobe.solvers.numeric.taylor.region import TrustRegion
 
 SMALLEST_RADIUS = 0.01
 SETTLED_ROOM = 3.0  # A scale that could be raised by less is taken to be right.
@@ -24,7 +24,7 @@ class AxisProbe:
 
 
 @dataclass
-class Opening:
+class InitialDesign:
     """Each probe leaves from the best point so far. One that fails is tried the other way."""
 
     todo: list[list[int]]  # Pairs of an axis and a sign.
@@ -33,11 +33,11 @@ class Opening:
     waiting: int = 0
 
     @classmethod
-    def of(cls, dimension: int, rescale: bool) -> "Opening":
-        """An opening with all its probes still to make."""
+    def of(cls, dimension: int, rescale: bool) -> "InitialDesign":
+        """A design with all its probes still to make."""
         return cls([[axis, 1] for axis in range(dimension)], rescale)
 
-    def ask(self, env: Environment, region: Region, count: int) -> list[Probe]:
+    def ask(self, env: Environment, region: TrustRegion, count: int) -> list[Probe]:
         """The next probes; none once all have been handed out."""
         if not self.todo and not self.waiting and self.rescale:
             self._raise_scales(env, region.centre)
@@ -48,7 +48,7 @@ class Opening:
         moves = [AxisProbe(axis, base, sign * region.radius) for axis, sign in turns]
         return [Probe(along(env, start, move.axis, move.radius), move) for move in moves]
 
-    def tell(self, env: Environment, region: Region, row: int, probe: AxisProbe) -> None:
+    def tell(self, env: Environment, region: TrustRegion, row: int, probe: AxisProbe) -> None:
         """Plan a second try if the probe failed, and draw back if its value exploded."""
         self.waiting = max(self.waiting - 1, 0)
         base = probe.base if probe.base >= 0 else env.history.find(env.space.start) or 0

@@ -1,14 +1,14 @@
 """Where a step may not go: beyond the bounds, or where evaluations have been failing."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.linalg import norm, solve_nonnegative
 from nextprobe.solvers.numeric.space import Space
-from nextprobe.solvers.numeric.subproblem import Fence, norm
+from nextprobe.solvers.numeric.subproblem import HalfSpaces
 
 
-def bounds_fence(space: Space, centre: Array, axes: Array, reach: float) -> Fence | None:
+def bound_constraints(space: Space, centre: Array, axes: Array, reach: float) -> HalfSpaces | None:
     """The bounds within `reach`, for steps s that lead to centre + axes @ s."""
     if not space.bounded:
         return None
@@ -18,10 +18,10 @@ def bounds_fence(space: Space, centre: Array, axes: Array, reach: float) -> Fenc
     if not near.any():
         return None
     normals = axes / lengths[:, None]
-    return Fence(np.vstack([normals, -normals])[near], limits[near])
+    return HalfSpaces(np.vstack([normals, -normals])[near], limits[near])
 
 
-def failure_wall(succeeded: Array, failed: Array, share: float) -> Fence | None:
+def failure_wall(succeeded: Array, failed: Array, share: float) -> HalfSpaces | None:
     """A plane `share` of the way across the widest margin from successes (and 0) to failures."""
     if not len(failed):
         return None
@@ -30,19 +30,23 @@ def failure_wall(succeeded: Array, failed: Array, share: float) -> Fence | None:
     is_failure = np.arange(len(failed) + len(succeeded)) < len(failed)
     system = np.vstack([np.vstack([failed, -succeeded]).T, 1e5 * is_failure, 1e5 * ~is_failure])
     goal = np.append(np.zeros(failed.shape[1]), [1e5, 1e5])
-    weights = nnls(system, goal, maxiter=30 * len(is_failure))[0]
+    weights = solve_nonnegative(system, goal)
     normal = system[:-2] @ weights
     if norm(normal) < 1e-9:
         return None
     normal /= norm(normal)
     inner, outer = (succeeded @ normal).max(), (failed @ normal).min()
     return (
-        Fence(normal[None], np.array([inner + share * (outer - inner)])) if inner < outer else None
+        HalfSpaces(normal[None], np.array([inner + share * (outer - inner)]))
+        if inner < outer
+        else None
     )
 
 
-def join(first: Fence | None, second: Fence | None) -> Fence | None:
-    """Both fences as one."""
+def intersection(first: HalfSpaces | None, second: HalfSpaces | None) -> HalfSpaces | None:
+    """Both sets of constraints as one."""
     if first is None or second is None:
         return first or second
-    return Fence(np.vstack([first.normals, second.normals]), np.append(first.limits, second.limits))
+    return HalfSpaces(
+        np.vstack([first.normals, second.normals]), np.append(first.limits, second.limits)
+    )

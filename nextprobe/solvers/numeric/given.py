@@ -1,22 +1,20 @@
-"""Checks of the numbers that users hand over: options, objective values and earlier points."""
+"""Checks of the evaluations that users hand over: told ones, and earlier ones."""
 
 import warnings
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.reals import members, real, reals
+from nextprobe.core.reals import members, reals
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.history import History
+from nextprobe.solvers.numeric.merit import Merit
 from nextprobe.solvers.numeric.space import Space
 
-
-def objective_value(value: Any) -> float:
-    """What an objective returned, as one float. NaN and infinities pass; they are failures."""
-    return float(value) if isinstance(value, float) else real(value, "The objective's value")
+Pair = tuple[Array, tuple[float, ...]]  # A point with all its variables, and its outputs.
 
 
-def evaluations(space: Space, x: Any, values: Any, what: str) -> list[tuple[Array, float]]:
-    """One point and its value, or several of each, as pairs with all the variables."""
+def evaluations(space: Space, merit: Merit, x: Any, values: Any, what: str) -> list[Pair]:
+    """One point and its value, or several of each, as pairs."""
     size = len(space.x0)
     try:
         points = reals(x, "Each")
@@ -25,17 +23,17 @@ def evaluations(space: Space, x: Any, values: Any, what: str) -> list[tuple[Arra
     if not points.size:
         points = points.reshape(0, size)
     elif points.ndim < 2 and (size > 1 or points.size == 1):
-        return [(space.vector(points, f"The point in {what}"), objective_value(values))]
+        return [(space.vector(points, f"The point in {what}"), merit.outputs(values))]
     listed = members(values)
     if len(listed) != len(points):
         raise InputError(f"{what} has {len(points)} points but {len(listed)} values.")
     return [
-        (space.vector(point, f"Point {index} in {what}"), objective_value(value))
+        (space.vector(point, f"Point {index} in {what}"), merit.outputs(value))
         for index, (point, value) in enumerate(zip(points, listed, strict=True))
     ]
 
 
-def earlier_evaluations(space: Space, history: Any) -> list[tuple[Array, float]]:
+def earlier_evaluations(space: Space, merit: Merit, history: Any) -> list[Pair]:
     """The `history` argument, without the points that the bounds rule out."""
     if history is None:
         return []
@@ -43,7 +41,7 @@ def earlier_evaluations(space: Space, history: Any) -> list[tuple[Array, float]]
         history = history.x, history.fun
     if not isinstance(history, tuple | list) or len(history) != 2:
         raise InputError("history must be a pair (points, values), or a result's history.")
-    pairs = evaluations(space, history[0], history[1], "history")
+    pairs = evaluations(space, merit, history[0], history[1], "history")
     inside = [pair for pair in pairs if space.holds(pair[0])]
     if outside := len(pairs) - len(inside):
         warnings.warn(f"{outside} points of history are outside the bounds; unused.", stacklevel=4)

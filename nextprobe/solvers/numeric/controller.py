@@ -1,0 +1,97 @@
+"""What chooses the next search tool, and what it sees of a run."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from nextprobe.core.errors import InputError
+from nextprobe.core.ledger import Chooser
+from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.linalg import Breakdown
+from nextprobe.solvers.numeric.methods.base import Arguments, Stop
+from nextprobe.solvers.numeric.tools import AnalysisTool, find_tool
+
+MOST_IDLE_CALLS = 25
+
+
+@dataclass(frozen=True)
+class Call:
+    """A controller's choice: a search tool's name, and its arguments."""
+
+    tool: str
+    arguments: Mapping[str, Any] | Arguments = field(default_factory=dict)
+
+
+@dataclass
+class Outcome:
+    """One call of a search tool. `before` and `after` are the lowest values at its two ends."""
+
+    number: int
+    tool: str
+    allowance: int
+    before: float
+    after: float = math.inf
+    spent: int = 0
+    reason: str = ""  # Empty while the call goes on.
+    detail: str = ""
+    chosen_by: str = Chooser.SOLVER.value
+
+
+@dataclass(frozen=True)
+class View:
+    """What a controller sees of a run."""
+
+    _env: Environment
+    _calls: Sequence[Outcome]
+
+    @property
+    def calls(self) -> tuple[Outcome, ...]:
+        """The latest calls of search tools, oldest first."""
+        return tuple(self._calls)
+
+    def look(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
+        """Use an analysis tool. It costs no evaluation and changes nothing."""
+        found = find_tool(tool)
+        if not isinstance(found, AnalysisTool):
+            raise InputError(f"{tool!r} spends evaluations; return it from decide() as a Call.")
+        parsed = found.parse(arguments)
+        try:
+            with np.errstate(all="ignore"):
+                return found.run(self._env, parsed)
+        except (Stop, Breakdown) as cause:
+            return {"unavailable": str(cause)}
+
+
+@runtime_checkable
+class Controller(Protocol):
+    """Chooses the next search tool whenever a call has ended."""
+
+    def decide(self, run: View) -> Call | None:
+        """The next call, or None to end the run."""
+
+
+class Disposable(ABC):
+    """A controller that holds something until its run ends."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of it."""
+
+
+class Driver(Disposable):
+    """A controller that begins calls in its run itself, because its choices come from outside and
+    may have to be refused. It sets the run's `ending` when it is through."""
+
+    @abstractmethod
+    def steer(self, waiting: bool) -> bool:
+        """Begin the next call, or say that there is none for now. If `waiting`, points are about
+        to be handed out, and a choice that is dear should wait for their values."""
+
+    @abstractmethod
+    def amend(self, result: OptimizeResult) -> None:
+        """Add what it has to say to the run's result."""

@@ -1,0 +1,79 @@
+"""From a user's arguments to a numeric run, new or resumed, under any kind of controller."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult
+
+from nextprobe.core.checks import whole_number
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.messages import Usage
+from nextprobe.solvers.controllers import find_controller
+from nextprobe.solvers.numeric.autopilot import Autopilot
+from nextprobe.solvers.numeric.controller import Driver
+from nextprobe.solvers.numeric.given import earlier_evaluations
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.space import Space
+from nextprobe.solvers.numeric.stopping import Stopping
+
+BUDGET_PER_VARIABLE = 50
+
+
+def open_run(
+    space: Space,
+    budget: int | None,
+    controller: object,
+    *,
+    model: object = None,
+    noisy: bool | None = None,
+    seed: Any = None,
+    stopping: Stopping | None = None,
+    history: Any = None,
+    run_dir: str | os.PathLike[str] | None = None,
+    identity: Mapping[str, Any] | None = None,
+) -> Run:
+    """`identity` is plain data that tells this problem from others with the same variables."""
+    if noisy not in (None, True, False):
+        raise InputError(f"noisy must be True, False or None (find out), not {noisy!r}.")
+    usual = BUDGET_PER_VARIABLE * len(space.x0)
+    budget, rng = usual if budget is None else whole_number(budget, "budget"), _generator(seed)
+    name, found = find_controller(controller, model)
+    run, store = Run(space, budget, found, rng, stopping or Stopping()), None
+    if isinstance(found, Autopilot):
+        run.env.settings = found.settings
+    try:
+        earlier = earlier_evaluations(space, run.env.history.merit, history)
+        if run_dir is not None:
+            from nextprobe.solvers.numeric.store import Store  # Spares other runs SQLite.
+
+            store = Store(run, Path(run_dir).expanduser(), identity or {}, name)
+        run.give(earlier)
+        run.env.noisy = run.env.noisy if noisy is None else bool(noisy)
+        run.queue_start()
+        if isinstance(found, Driver):
+            from nextprobe.solvers.agent.toolbox import Toolbox
+
+            assert isinstance(found, Toolbox)
+            found.attach(run, store)
+    except BaseException:
+        run.close()
+        raise
+    return run
+
+
+def with_accounts(result: OptimizeResult) -> OptimizeResult:
+    """Every result has the agent's fields, even one of a run without it."""
+    for key, value in {"agent_stop": "", **asdict(Usage())}.items():
+        result.setdefault(key, value)
+    return result
+
+
+def _generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(np.random.default_rng(seed).integers(2**63))
+    except (TypeError, ValueError):
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.") from None
