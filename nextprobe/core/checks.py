@@ -8,7 +8,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.reals import real
 
 
-def whole_number(value: Any, name: str) -> int:
+def whole_number(value: Any, name: str, most: float = math.inf) -> int:
     """A count of at least one; 100.0 and 1e3 will do."""
     if (
         isinstance(value, bool)
@@ -18,6 +18,8 @@ def whole_number(value: Any, name: str) -> int:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     if float(value) % 1:
         raise InputError(f"{name} must be a whole number, not {value!r}.")
+    if float(value) > most:
+        raise InputError(f"{name} may be at most {most:,}, not {int(float(value)):,}.")
     return int(float(value))
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from nextprobe.catalog.controller import briefing, examples, runs, scoring
+from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip
 from nextprobe.core.model.settings import Model, find_model
 from nextprobe.core.names import choose
-from nextprobe.evaluators.domains import Domain, algorithms
-from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT, Verdict
-from nextprobe.evaluators.domains.model_kit import SPLITS, checked_seconds, label
+from nextprobe.evaluators.domains import Domain, Scored, options
+from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
+from nextprobe.evaluators.domains.examples import SPLITS, Examples
 from nextprobe.solvers.agent import computing
 from nextprobe.solvers.written import program
 from nextprobe.solvers.written.text import Kind, fault
@@ -39,30 +40,26 @@ def make(
     seed: int = 0,
 ) -> Domain:
     """See docs/controller.md."""
-    kind, seed = _kind(candidate), algorithms.seed_number(seed)
-    agent, size = _agent(kind, model), algorithms.count(size, "size", MOST_EXAMPLES)
-    if (max_dim := algorithms.count(max_dim, "max_dim", MOST_VARIABLES)) < 2:
+    kind, seed = _kind(candidate), options.seed_number(seed)
+    agent, size = _agent(kind, model), whole_number(size, "size", MOST_EXAMPLES)
+    if (max_dim := whole_number(max_dim, "max_dim", MOST_VARIABLES)) < 2:
         raise InputError("max_dim must be at least 2.")
-    budget_factor = algorithms.count(budget_factor, "budget_factor", MOST_FACTOR)
-    max_calls = algorithms.count(max_calls, "max_calls", MOST_CALLS)
-    seconds = checked_seconds(SECONDS[kind] if time_limit is None else time_limit)
+    budget_factor = whole_number(budget_factor, "budget_factor", MOST_FACTOR)
+    max_calls = whole_number(max_calls, "max_calls", MOST_CALLS)
+    seconds = options.seconds(SECONDS[kind] if time_limit is None else time_limit)
     isolation = computing.isolation() if agent else ""
     if kind == Kind.PROGRAM:
         isolation = program.sandbox().isolation
 
-    cases: dict[str, examples.Case] = {}
-    shown: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
-    for split in SPLITS:
-        for number, case in enumerate(examples.draw(split, size, max_dim, budget_factor, seed)):
-            cases[name := label(split, number, case)] = case
-            shown[split].append({"id": name, "variables": case.dimension, "noisy": case.noisy})
+    cases = {split: examples.draw(split, size, max_dim, budget_factor, seed) for split in SPLITS}
+    drawn = Examples("id", cases, lambda case: {"variables": case.dimension, "noisy": case.noisy})
 
-    def evaluate(candidate: str, example: dict[str, Any]) -> Verdict:
+    def evaluate(candidate: str, example: dict[str, Any]) -> Scored:
         if not isinstance(candidate, str):
             raise InputError(f"A candidate is a text, not a {type(candidate).__name__}.")
         if why := fault(candidate, kind):
             return FAILURE, {"error": why}
-        case = cases[example["id"]]
+        case = drawn.case(example)
         made = runs.attempt(candidate, case, seconds, agent, max_calls)
         facts = made.facts | ({"isolation": isolation} if isolation else {})
         if made.error:
@@ -77,9 +74,7 @@ def make(
     return Domain(
         seed_candidate=briefing.seed(kind),
         evaluator=evaluate,
-        dataset=shown["train"],
-        valset=shown["val"],
-        test_set=shown["test"],
+        **drawn.splits,
         objective=briefing.say(f"{kind}_objective"),
         background=briefing.background(
             kind,
@@ -96,9 +91,9 @@ def make(
     )
 
 
-def calls_model(options: Mapping[str, Any]) -> bool:
+def calls_model(given: Mapping[str, Any]) -> bool:
     """Whether the domain needs the option `model` along with these."""
-    return _kind(options.get("candidate", Kind.SETTINGS)) == Kind.INSTRUCTIONS
+    return _kind(given.get("candidate", Kind.SETTINGS)) == Kind.INSTRUCTIONS
 
 
 def _kind(candidate: object) -> Kind:
@@ -112,5 +107,4 @@ def _agent(kind: Kind, model: object) -> Model | None:
         return None
     if model is None:
         raise InputError("Instructions need the option model: the agent's, which follows them.")
-    inner = getattr(model, "model", None)  # From make_litellm_lm.
-    return find_model(inner if isinstance(inner, Model) else model)
+    return find_model(model)

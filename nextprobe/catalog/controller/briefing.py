@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from nextprobe.core.prompts import Phrases
-from nextprobe.evaluators.domains.algorithms import shipped
+from nextprobe.evaluators.domains import shipped
 from nextprobe.solvers.agent.settings import LONGEST_TEXT, Agent
 from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.numeric.controller import MOST_IDLE_CALLS

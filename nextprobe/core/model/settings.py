@@ -118,11 +118,18 @@ class Model:
         return replace(usage, cost=(amount + output * usage.output_tokens) / 1e6)
 
 
-def find_model(model: object) -> Model:
+def unwrapped(given: object) -> object:
+    """The Model that a name stands for, or that a function from make_litellm_lm calls. Anything
+    else stays as it is."""
+    inner = Model(given) if isinstance(given, str) else getattr(given, "model", None)
+    return inner if isinstance(inner, Model) else given
+
+
+def find_model(given: object) -> Model:
     """The model that a user means."""
-    if not isinstance(model, str | Model):
+    if not isinstance(model := unwrapped(given), Model):
         raise InputError(f"model must be a name or a nextprobe.Model, not {type(model).__name__}.")
-    return Model(model) if isinstance(model, str) else model
+    return model
 
 
 def _check_address(address: object, origin: str) -> None:

@@ -1,8 +1,17 @@
 """The paper's domains. Each folder has a function `make`, from its options to a Domain."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from nextprobe import data
+
+Scored = tuple[float, dict[str, Any]]
+
+
+class Invalid(Exception):
+    """What a candidate or a model returned breaks a rule. The message says which."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +43,20 @@ class Domain:
         """The keywords of `optimize_anything`, all but `config`."""
         names = "seed_candidate", "evaluator", "batch_evaluator", "dataset", "valset", "test_set"
         return {name: getattr(self, name) for name in (*names, "objective", "background")}
+
+
+def shipped(*path: str) -> str:
+    """A file under data/domains."""
+    return data.read("domains", *path)
+
+
+def shipped_rows(*path: str) -> list[dict[str, Any]]:
+    """A JSON Lines file under data/domains."""
+    return [json.loads(line) for line in shipped(*path).split("\n") if line.strip()]
+
+
+def excess(candidate: str, most: int) -> str:
+    """Why a candidate is too long, or nothing."""
+    if len(candidate) <= most:
+        return ""
+    return f"It has {len(candidate):,} characters, and the limit is {most:,}."

@@ -1,5 +1,6 @@
-"""The model that a domain holds fixed: its solver, agent or judge."""
+"""The model that a domain holds fixed: its solver, agent or judge; and reading its replies."""
 
+import json
 import math
 import threading
 import weakref
@@ -11,7 +12,8 @@ from nextprobe.core.excerpts import one_line
 from nextprobe.core.model import chat
 from nextprobe.core.model.errors import ModelError, Overflow
 from nextprobe.core.model.messages import Message, Reply, Usage, guess_tokens
-from nextprobe.core.model.settings import Model
+from nextprobe.core.model.settings import Model, unwrapped
+from nextprobe.evaluators.domains import Invalid
 
 if TYPE_CHECKING:
     from nextprobe.core.model.client import Client
@@ -23,10 +25,7 @@ class FixedModel:
     """A name, a Model or a function, called in one way. Threads may share it."""
 
     def __init__(self, given: object, role: str, option: str = "model") -> None:
-        if isinstance(given, str):
-            given = Model(given)
-        elif isinstance(inner := getattr(given, "model", None), Model):  # From make_litellm_lm.
-            given = inner
+        given = unwrapped(given)
         if not (isinstance(given, Model) or callable(given)):
             raise InputError(
                 f"This domain needs the option {option}, for its {role}: a model's name, a "
@@ -98,3 +97,23 @@ class Bill:
         if used.model_calls and math.isfinite(used.cost):
             facts["evaluation_cost"] = used.cost
         return facts
+
+
+def one_object(reply: str) -> dict[str, Any]:
+    """What stands from the first brace to the last, so that a second object spoils the first."""
+    start, end = reply.find("{"), reply.rfind("}")
+    if not 0 <= start < end:
+        raise Invalid("The reply holds no JSON object.")
+    try:
+        found: dict[str, Any] = json.loads(reply[start : end + 1], object_pairs_hook=_unique)
+    except (ValueError, RecursionError):
+        raise Invalid(
+            "From its first brace to its last, the reply is not exactly one JSON object."
+        ) from None
+    return found
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise Invalid("The reply's JSON gives a field twice.")
+    return members

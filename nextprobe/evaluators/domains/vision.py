@@ -12,9 +12,8 @@ from nextprobe.core.image import png
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Message, Picture, Reply
 from nextprobe.core.prompts import Phrases
-from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
-from nextprobe.evaluators.domains.model_kit import Scored
-from nextprobe.evaluators.domains.one_object import Unreadable, one_object
+from nextprobe.evaluators.domains import Invalid, Scored
+from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel, one_object
 
 ASKINGS, KEPT_RENDERINGS, MOST_ASPECTS = 3, 32, 50
 LONGEST_WORDING, SHOWN_TEXT = 2000, 2000
@@ -91,9 +90,9 @@ def _rate(bill: Bill, request: Message) -> tuple[float, str]:
             verdict = one_object(reply.text)
             score: Any = verdict.get("score")
             if type(score) not in (int, float) or not 0 <= score <= 100:
-                raise Unreadable('"score" is not one number from 0 to 100.')
+                raise Invalid('"score" is not one number from 0 to 100.')
             return float(score), clip(str(verdict.get("comments", "")), SHOWN_TEXT)
-        except Unreadable as error:
+        except Invalid as error:
             reason = str(error)
             said = Reply(clip(reply.text, SHOWN_TEXT))
             conversation = [request, said, Message("user", say("again", reason=reason))]

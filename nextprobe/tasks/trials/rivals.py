@@ -12,6 +12,7 @@ from nextprobe.core.names import choose
 from nextprobe.evaluators.domains import algorithms, blackbox
 from nextprobe.evaluators.domains.blackbox.meter import Meter, score
 from nextprobe.evaluators.domains.blackbox.problems import hidden_problem
+from nextprobe.evaluators.domains.options import seed_number
 from nextprobe.solvers.minimize import minimize
 
 MOST_CALLS = 1_000_000
@@ -67,13 +68,13 @@ def run_rival(name: str, options: Mapping[str, Any], candidates: int, seed: int)
     known = inspect.signature(blackbox.make).parameters
     chosen = {option: parameter.default for option, parameter in known.items()}
     chosen |= {choose("option of blackbox:", key, known): value for key, value in options.items()}
-    share = algorithms.count(chosen["calls"], "calls", blackbox.MOST_CALLS)
+    share = whole_number(chosen["calls"], "calls", blackbox.MOST_CALLS)
     if (total := share * whole_number(candidates, "candidates")) > MOST_CALLS:
         raise InputError(
             f"A rival gets at most {MOST_CALLS:,} calls, not {total:,}; lower calls or candidates."
         )
-    problem = hidden_problem(chosen["problem"], algorithms.seed_number(chosen["seed"]))
+    problem = hidden_problem(chosen["problem"], seed_number(chosen["seed"]))
     meter = Meter(problem, total)
-    solve(meter, algorithms.digest(algorithms.seed_number(seed)))
+    solve(meter, algorithms.digest(seed_number(seed)))
     lowest = np.minimum.accumulate(meter.values)
     return [score(float(value)) for value in lowest[share - 1 :: share]]

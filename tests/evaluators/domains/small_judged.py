@@ -7,10 +7,10 @@ import re
 
 from PIL import Image
 
+from nextprobe.evaluators.domains import shipped_rows
 from nextprobe.evaluators.domains.agent_skills.repository import shipped_repository
 from nextprobe.evaluators.domains.arc_agi import read_puzzles
 from nextprobe.evaluators.domains.arc_agi.grids import written
-from nextprobe.evaluators.domains.model_kit import shipped_rows
 
 CARE = "Check each step twice."
 ADVICE = "Restore each module as you remember it."
@@ -66,7 +66,7 @@ def arithmetic(text):
 
 @functools.cache
 def _grids():
-    puzzles = read_puzzles(20, 0).values()
+    puzzles = (puzzle for split in read_puzzles(20, 0).values() for puzzle in split)
     pairs = (pair for p in puzzles for pair in zip(p.test_inputs, p.test_outputs, strict=True))
     return {written(given): written(wanted) for given, wanted in pairs}
 

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextprobe
+from nextprobe.evaluators.domains import shipped_rows
 from nextprobe.evaluators.domains.arc_agi import read_puzzles
 from nextprobe.evaluators.domains.arc_agi.grids import compare, mark
-from nextprobe.evaluators.domains.model_kit import shipped_rows
 from tests.endpoint import KEY, Turn
 from tests.evaluators.domains.small_judged import ARC_PROGRAM, puzzler
 from tests.scripted import Script
 
-PUZZLES = read_puzzles(20, 0)
-FIRST = next(iter(PUZZLES.values()))
+PUZZLES = [puzzle for split in read_puzzles(20, 0).values() for puzzle in split]
+FIRST = PUZZLES[0]
 [RIGHT] = FIRST.test_outputs
 ROWS = shipped_rows("arc_agi/tasks.jsonl")
 
@@ -54,7 +54,7 @@ def test_only_two_exact_attempts_count(returned, expected):
 
 
 def test_every_test_input_must_be_solved():
-    puzzle = next(puzzle for puzzle in PUZZLES.values() if len(puzzle.test_inputs) == 2)
+    puzzle = next(puzzle for puzzle in PUZZLES if len(puzzle.test_inputs) == 2)
     one, other = puzzle.test_outputs
     assert mark({"test": [[one], [other]]}, puzzle)[0]
     assert not mark({"test": [[one, other], [one]]}, puzzle)[0]
@@ -97,7 +97,7 @@ def test_dear_calls_lose_a_tenth(endpoint):
 
 @given(st.integers(0, 10**6))
 def test_colours_are_permuted_alike_throughout_a_puzzle(seed):
-    puzzle = next(iter(read_puzzles(1, seed).values()))
+    puzzle = read_puzzles(1, seed)["train"][0]
     public = [
         pair[side] for p in ("train", "test") for side in ROWS[0][p][0] for pair in ROWS[0][p]
     ]

@@ -10,8 +10,9 @@ from PIL import Image
 from scipy.spatial import ConvexHull
 
 import nextprobe
+from nextprobe.evaluators.domains import Invalid
 from nextprobe.evaluators.domains.cad import views
-from nextprobe.evaluators.domains.cad.mesh import BadMesh, measure, read_mesh
+from nextprobe.evaluators.domains.cad.mesh import measure, read_mesh
 from tests.evaluators.domains.small_judged import PYRAMID
 from tests.scripted import Script
 
@@ -46,7 +47,7 @@ def side_view(vertices, triangles):
     ids=range(15),
 )
 def test_a_bad_mesh_is_refused(returned):
-    with pytest.raises(BadMesh):
+    with pytest.raises(Invalid):
         read_mesh(returned)
 
 
@@ -80,7 +81,7 @@ def test_a_convex_body_covers_the_area_of_its_shadow(seed, scale):
 
 
 def test_a_heap_of_large_triangles_is_refused():
-    with pytest.raises(BadMesh, match="Too many"):
+    with pytest.raises(Invalid, match="Too many"):
         views.draw(read_mesh([CORNERS, FACES * 10_000]))
 
 

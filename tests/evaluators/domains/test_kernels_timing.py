@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import nextprobe
-from nextprobe.core.sandbox import isolation
+from nextprobe.core.sandbox import view
 from nextprobe.evaluators.domains.kernels import devices, timing
 from nextprobe.evaluators.domains.kernels.devices import NO_GPU, Device, borrowed
 from nextprobe.evaluators.domains.kernels.inside.wire import positions
@@ -186,7 +186,7 @@ def test_a_sandbox_with_a_gpu_allows_what_cuda_does_and_no_more(walls, tmp_path,
     except nextprobe.InputError as refusal:
         pytest.skip(str(refusal))
     (device := tmp_path / "nvidia0").touch()
-    monkeypatch.setattr(isolation, "gpu_files", lambda: [device])
+    monkeypatch.setattr(view, "gpu_files", lambda: [device])
     with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address := f"{short}/socket")
         listener.listen()

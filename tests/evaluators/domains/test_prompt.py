@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextprobe
-from nextprobe.evaluators.domains.one_object import Unreadable
+from nextprobe.evaluators.domains import Invalid
 from nextprobe.evaluators.domains.prompt.answers import grade_number, grade_text
 from nextprobe.evaluators.domains.prompt.facility import CATEGORIES
 from tests.endpoint import Turn
@@ -86,7 +86,7 @@ def test_a_reply_is_right_for_at_most_one_answer(numbers, filler):
     for grade in (grade_number, grade_text):
         try:
             earned = sum(grade(reply, str(number))[0] for number in set(numbers))
-        except Unreadable:
+        except Invalid:
             earned = 0
         assert earned <= 1
 

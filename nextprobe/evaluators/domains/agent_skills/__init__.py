@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from nextprobe.core.checks import whole_number
-from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.view import package_folders
-from nextprobe.evaluators.domains import Domain
+from nextprobe.evaluators.domains import Domain, Scored, excess, options
 from nextprobe.evaluators.domains.agent_skills import patches, reports
 from nextprobe.evaluators.domains.agent_skills.agent import Agent, say
 from nextprobe.evaluators.domains.agent_skills.bugs import Bug, plant
@@ -21,15 +20,8 @@ from nextprobe.evaluators.domains.agent_skills.repository import (
     read_repository,
     shipped_repository,
 )
+from nextprobe.evaluators.domains.examples import Examples, label
 from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
-from nextprobe.evaluators.domains.model_kit import (
-    SPLITS,
-    Scored,
-    checked_seconds,
-    checked_seed,
-    excess,
-    label,
-)
 
 MOST_STEPS, SHOWN_STEPS, SHOWN_TESTS, SHOWN_LOG = 200, 20, 10, 3000
 MOST_GROWTH = 20_000
@@ -48,42 +40,30 @@ def make(
 ) -> Domain:
     """See docs/model-domains.md."""
     coder, max_length = FixedModel(model, "coding agent"), whole_number(max_length, "max_length")
-    size, seed, seconds = (
-        whole_number(size, "size"),
-        checked_seed(seed),
-        checked_seconds(time_limit),
-    )
-    if (max_steps := whole_number(max_steps, "max_steps")) > MOST_STEPS:
-        raise InputError(f"max_steps may be at most {MOST_STEPS}, not {max_steps}.")
+    size, seed = whole_number(size, "size"), options.seed_number(seed)
+    max_steps = whole_number(max_steps, "max_steps", MOST_STEPS)
+    seconds = options.seconds(time_limit)
     clean, copies = _repository(repository)
     box = Sandbox(time_limit=seconds, hidden=copies, isolation=isolation)
     agent = Agent(replace(box, time_limit=(max_steps + 1) * (seconds + 1)), max_steps, seconds)
     with box.session(reports.PRELOAD) as session:
         required, planted = plant(session, clean, size, seed)
-    bugs: dict[str, Bug] = {}
-    examples: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
-    for split in SPLITS:
-        for number, bug in enumerate(planted[split]):
-            bugs[name := label(split, number, (bug.mutation, clean))] = bug
-            failing = [test for test in bug.broken if not is_hidden(test)]
-            examples[split].append({"bug": name, "failing_tests": failing[:SHOWN_TESTS]})
+    examples = Examples("bug", planted, _shown, lambda s, k, b: label(s, k, (b.mutation, clean)))
 
     def evaluate(candidate: str, example: dict[str, Any]) -> Scored:
         info: dict[str, Any] = {"isolation": box.isolation}
         if too_long := excess(candidate, max_length):
             return 0.0, {"status": "refused", "error": too_long, **info}
-        bug, bill = bugs[example["bug"]], Bill(coder)
+        bug, bill = examples.case(example), Bill(coder)
         file = bug.mutation.file
         buggy = Repository(clean.files | {file: bug.mutation.apply(clean.files[file])})
         with box.session(reports.PRELOAD) as session:
             symptom = clip(reports.run_tests(session, buggy.visible(), {}).log, SHOWN_LOG)
         task = say("task", tests=example["failing_tests"], symptom=symptom)
         episode = agent.work(bill, candidate, task, buggy.visible())
-        verdict: dict[str, Any] = {
-            "status": "agent failed",
-            "error": clip(episode.error, SHOWN_LOG),
-        }
-        if not episode.error:
+        if episode.error:
+            verdict = {"status": "agent failed", "error": clip(episode.error, SHOWN_LOG)}
+        else:
             verdict = _judge(box, buggy, episode.changes, bug, required)
         info |= {"task": task, "step_count": len(episode.steps)}
         info["steps"] = episode.steps[:SHOWN_STEPS]
@@ -92,24 +72,24 @@ def make(
     return Domain(
         seed_candidate="",
         evaluator=evaluate,
-        dataset=examples["train"],
-        valset=examples["val"],
-        test_set=examples["test"],
+        **examples.splits,
         objective=say("objective"),
         background=say("background", steps=max_steps, max_length=max_length),
-        budget=max(15 * len(examples["val"]), 50),
+        budget=max(15 * len(planted["val"]), 50),
         suffix=".md",
         isolation=box.isolation,
     )
+
+
+def _shown(bug: Bug) -> dict[str, Any]:
+    return {"failing_tests": [test for test in bug.broken if not is_hidden(test)][:SHOWN_TESTS]}
 
 
 def _repository(given: object) -> tuple[Repository, list[Path]]:
     """With the places at which a clean copy of it may lie."""
     if given is None:
         return shipped_repository(), []
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"repository must be the path of a folder, not {given!r:.60}.")
-    repository = read_repository(top := Path(given).expanduser())
+    repository = read_repository(top := options.path(given, "repository"))
     installed = [Path(folder, name) for folder in package_folders() for name in repository.packages]
     return repository, [top, *installed]
 

@@ -10,9 +10,9 @@ from nextprobe.core.model.messages import Message, Reply
 from nextprobe.core.prompts import Phrases
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import Process, SandboxFailure
+from nextprobe.evaluators.domains import shipped
 from nextprobe.evaluators.domains.agent_skills.repository import Files, Repository
 from nextprobe.evaluators.domains.fixed_model import Bill
-from nextprobe.evaluators.domains.model_kit import shipped
 
 BLOCK = re.compile(r"^(`{3,})(?:bash|sh|shell)?[ \t]*\r?\n(.*?)^\1\s*$", re.MULTILINE | re.DOTALL)
 DONE = re.compile(r"\bDONE\W*$")

@@ -13,7 +13,7 @@ from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Session
 from nextprobe.evaluators.domains.agent_skills.reports import run_tests
 from nextprobe.evaluators.domains.agent_skills.repository import Repository, is_hidden
-from nextprobe.evaluators.domains.model_kit import SPLITS
+from nextprobe.evaluators.domains.examples import SPLITS
 
 PAIRS = (("<", "<="), (">", ">="), ("==", "!="), ("+", "-"), ("+=", "-="), ("and", "or"))
 SWAPS = {

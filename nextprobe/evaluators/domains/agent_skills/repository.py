@@ -3,10 +3,9 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import resources
-from importlib.resources.abc import Traversable
 from pathlib import Path, PurePosixPath
 
+from nextprobe import data
 from nextprobe.core.errors import InputError
 
 Files = dict[str, str]
@@ -62,16 +61,9 @@ def is_hidden(test: str) -> bool:
 
 def shipped_repository() -> Repository:
     """The library `depot`."""
-    top = resources.files("nextprobe.data") / "domains" / "agent_skills" / "repository"
-    return Repository(dict(sorted(_shipped(top, ""))))
-
-
-def _shipped(folder: Traversable, prefix: str) -> Iterator[tuple[str, str]]:
-    for entry in folder.iterdir():
-        if entry.is_dir():
-            yield from _shipped(entry, f"{prefix}{entry.name}/")
-        elif entry.name.endswith(".txt"):
-            yield prefix + entry.name.removesuffix(".txt"), entry.read_text("utf-8")
+    top = data.FOLDER / "domains/agent_skills/repository"
+    names = {path.relative_to(top).with_suffix("").as_posix(): path for path in top.rglob("*.txt")}
+    return Repository({name: names[name].read_text("utf-8") for name in sorted(names)})
 
 
 def read_repository(top: Path) -> Repository:

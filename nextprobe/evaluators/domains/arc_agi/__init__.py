@@ -9,18 +9,10 @@ from nextprobe.core.model.errors import Overflow
 from nextprobe.core.prompts import Phrases
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import Denied
-from nextprobe.evaluators.domains import Domain
-from nextprobe.evaluators.domains.arc_agi.grids import Malformed, Puzzle, mark
+from nextprobe.evaluators.domains import Domain, Invalid, Scored, options, shipped, shipped_rows
+from nextprobe.evaluators.domains.arc_agi.grids import Puzzle, mark
+from nextprobe.evaluators.domains.examples import SPLITS, Examples, label
 from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
-from nextprobe.evaluators.domains.model_kit import (
-    SPLITS,
-    Scored,
-    checked_seconds,
-    checked_seed,
-    label,
-    shipped,
-    shipped_rows,
-)
 
 COST_ALLOWED, PENALTY = 1.0, 0.1
 FAILURE = -PENALTY
@@ -39,20 +31,20 @@ def make(
 ) -> Domain:
     """See docs/model-domains.md."""
     solver, max_calls = FixedModel(model, "solver"), whole_number(max_calls, "max_calls")
-    box = Sandbox(time_limit=checked_seconds(time_limit), isolation=isolation)
-    puzzles = read_puzzles(whole_number(size, "size"), checked_seed(seed))
-    examples = {s: [{"puzzle": name} for name in puzzles if name.startswith(s)] for s in SPLITS}
+    box = Sandbox(time_limit=options.seconds(time_limit), isolation=isolation)
+    puzzles = read_puzzles(whole_number(size, "size"), options.seed_number(seed))
+    examples = Examples("puzzle", puzzles, name=lambda s, k, puzzle: label(s, k, list(puzzle)))
 
     def evaluate(candidate: str, example: dict[str, str]) -> Scored:
-        puzzle, calls = puzzles[example["puzzle"]], Calls(Bill(solver), max_calls)
+        puzzle, calls = examples.case(example), Calls(Bill(solver), max_calls)
         given = puzzle.train_inputs, puzzle.train_outputs, puzzle.test_inputs
         run = box.run(candidate, "solve", *given, calls.llm)
         try:
             if run.error:
-                raise Malformed(run.error)
+                raise Invalid(run.error)
             is_solved, info = mark(run.value, puzzle)
             score = is_solved - PENALTY * (calls.bill.usage.cost > COST_ALLOWED)
-        except Malformed as error:
+        except Invalid as error:
             is_solved, score, info = False, FAILURE, {"error": clip(str(error), SHOWN_TEXT)}
         info |= {"scores": {"solved": float(is_solved)}, "puzzle": puzzle.shown(), **calls.facts}
         if run.output:
@@ -62,29 +54,27 @@ def make(
     return Domain(
         seed_candidate=shipped("arc_agi/seed.py.txt"),
         evaluator=evaluate,
-        dataset=examples["train"],
-        valset=examples["val"],
-        test_set=examples["test"],
+        **examples.splits,
         objective=say("objective"),
         background=say("background", max_calls=max_calls, time_limit=f"{box.time_limit:g}"),
-        budget=max(20 * len(examples["val"]), 50),
+        budget=max(20 * len(puzzles["val"]), 50),
         isolation=box.isolation,
     )
 
 
-def read_puzzles(size: int, seed: int) -> dict[str, Puzzle]:
-    """By names that do not give their public ids away, each with its colours 1 to 9 permuted."""
-    rows, puzzles = shipped_rows("arc_agi/tasks.jsonl"), {}
-    for split in SPLITS:
-        for number, row in enumerate([row for row in rows if row["split"] == split][:size]):
-            colours = [0, *random.Random(f"{seed} {row['id']}").sample(range(1, 10), 9)]
-            grids = [
-                [[[colours[cell] for cell in line] for line in pair[side]] for pair in row[part]]
-                for part in ("train", "test")
-                for side in ("input", "output")
-            ]
-            puzzles[label(split, number, grids)] = Puzzle(*grids)
-    return puzzles
+def read_puzzles(size: int, seed: int) -> dict[str, list[Puzzle]]:
+    """By split, without their public ids, and each with its colours 1 to 9 permuted."""
+    rows = shipped_rows("arc_agi/tasks.jsonl")
+
+    def recoloured(row: dict[str, Any]) -> Puzzle:
+        colours = [0, *random.Random(f"{seed} {row['id']}").sample(range(1, 10), 9)]
+        return Puzzle._make(
+            [[[colours[cell] for cell in line] for line in pair[side]] for pair in row[part]]
+            for part in ("train", "test")
+            for side in ("input", "output")
+        )
+
+    return {s: list(map(recoloured, [r for r in rows if r["split"] == s][:size])) for s in SPLITS}
 
 
 class Calls:

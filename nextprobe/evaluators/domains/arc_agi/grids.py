@@ -2,12 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from nextprobe.evaluators.domains import Invalid
+
 Grid = list[list[int]]
 ATTEMPTS, LONGEST_SIDE, SHOWN_CELLS = 2, 30, 8
-
-
-class Malformed(Exception):
-    """The program gave nothing that can be marked."""
 
 
 class Puzzle(NamedTuple):
@@ -35,9 +33,9 @@ def mark(returned: Any, puzzle: Puzzle) -> tuple[bool, dict[str, Any]]:
         len(puzzle.test_inputs),
     )
     if not (isinstance(tests, list) and len(tests) == count):
-        raise Malformed(f'solve must return a dict whose "test" is a list of length {count}.')
+        raise Invalid(f'solve must return a dict whose "test" is a list of length {count}.')
     if not all(isinstance(attempts, list) for attempts in tests):
-        raise Malformed('Each member of "test" must be a list of attempts, each a grid.')
+        raise Invalid('Each member of "test" must be a list of attempts, each a grid.')
     notes = [
         [compare(grid, right) for grid in attempts[:ATTEMPTS]] or ["no attempt"]
         for attempts, right in zip(tests, puzzle.test_outputs, strict=True)

@@ -3,8 +3,9 @@
 from importlib.util import find_spec
 from typing import Any
 
-from nextprobe.evaluators.domains import Domain, algorithms
-from nextprobe.evaluators.domains.algorithms import Verdict, is_number, shipped
+from nextprobe.core.checks import whole_number
+from nextprobe.evaluators.domains import Domain, Scored, algorithms, options, shipped
+from nextprobe.evaluators.domains.algorithms import Driver, is_number
 from nextprobe.evaluators.domains.blackbox.meter import FAILURE, Meter, score
 from nextprobe.evaluators.domains.blackbox.problems import hidden_problem
 
@@ -23,34 +24,25 @@ def make(
     """Each evaluation may call the function `calls` times, so the run's budget of evaluations
     bounds the calls too. With `warm_start`, a program gets the best points of earlier ones. `seed`
     picks the secret shift, and the programs' random numbers."""
-    calls, seed = algorithms.count(calls, "calls", MOST_CALLS), algorithms.seed_number(seed)
-    warm_start, hidden = algorithms.switch(warm_start, "warm_start"), hidden_problem(problem, seed)
+    calls, seed = whole_number(calls, "calls", MOST_CALLS), options.seed_number(seed)
+    warm_start, hidden = options.switch(warm_start, "warm_start"), hidden_problem(problem, seed)
     # With ioh, a program could build the function for itself and call that for free.
     library = getattr(find_spec("ioh"), "submodule_search_locations", None) or []
-    box = algorithms.sandbox(time_limit, hidden=list(library))
+    driver = Driver(NAME, time_limit, hidden=list(library))
 
-    def evaluator(candidate: str, opt_state: Any = None) -> Verdict:
+    def evaluator(candidate: str, opt_state: Any = None) -> Scored:
         meter, luck = Meter(hidden, calls), algorithms.digest(seed, candidate)
         config = {"bounds": meter.bounds, "dim": len(meter.bounds), "budget": calls}
         known = _best_points(opt_state, len(meter.bounds)) if warm_start else []
-        with algorithms.session_for(box, candidate) as session:
-            ran = algorithms.run(box, session, NAME, candidate, luck, meter.call, config, known)
+        with driver.session(candidate) as session:
+            ran = driver.run(session, candidate, luck, meter.call, config, known)
         error = ran.error or ("" if meter.values else "It never called the function.")
         info = algorithms.side_info(ran, error, **_account(meter))
         return FAILURE if error else score(min(meter.values)), info
 
     words = {"dim": len(hidden.low), "bounds": Meter(hidden, calls).bounds, "calls": calls}
-    start = shipped(NAME, "warm.md" if warm_start else "cold.md").strip()
-    return Domain(
-        seed_candidate=shipped(NAME, "seed.py.txt"),
-        evaluator=evaluator,
-        objective=shipped(NAME, "objective.md").format(**words),
-        background=shipped(NAME, "background.md").format(
-            **words, start=start, limit=box.time_limit
-        ),
-        budget=CANDIDATES,
-        isolation=box.isolation,
-    )
+    words["start"] = shipped(NAME, "warm.md" if warm_start else "cold.md").strip()
+    return driver.domain(words, evaluator=evaluator, budget=CANDIDATES)
 
 
 def _account(meter: Meter) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The hidden functions: a subset of the EvalSet suite, and BBOB, each shifted in secret."""
 
 import functools
-import json
 import math
 import random
 import threading
@@ -13,7 +12,8 @@ import numpy as np
 from nextprobe.core.names import choose
 from nextprobe.core.types import Array
 from nextprobe.evaluators.bbob import Bbob
-from nextprobe.evaluators.domains.algorithms import digest, shipped
+from nextprobe.evaluators.domains import shipped_rows
+from nextprobe.evaluators.domains.algorithms import digest
 from nextprobe.evaluators.domains.blackbox.textbook import FUNCTIONS
 
 SHIFT = 0.05, 0.2  # The least and the most, as shares of a side of the box.
@@ -33,8 +33,7 @@ class Hidden(NamedTuple):
 @functools.cache
 def textbook_problems() -> dict[str, dict[str, Any]]:
     """The listed problems whose formula here gives both of the listed values."""
-    rows = map(json.loads, shipped("blackbox", "problems.jsonl").splitlines())
-    return {_name(row): row for row in rows if matches(row)}
+    return {_name(row): row for row in shipped_rows("blackbox", "problems.jsonl") if matches(row)}
 
 
 def matches(row: dict[str, Any]) -> bool:

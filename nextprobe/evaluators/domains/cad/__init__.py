@@ -8,11 +8,9 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip
 from nextprobe.core.names import choose
 from nextprobe.core.sandbox.box import Sandbox
-from nextprobe.core.sandbox.process import SandboxFailure
-from nextprobe.evaluators.domains import Domain
+from nextprobe.evaluators.domains import Domain, Invalid, options, shipped
 from nextprobe.evaluators.domains.cad import views
-from nextprobe.evaluators.domains.cad.mesh import MOST_TRIANGLES, BadMesh, measure, read_mesh
-from nextprobe.evaluators.domains.model_kit import checked_seconds, shipped
+from nextprobe.evaluators.domains.cad.mesh import MOST_TRIANGLES, measure, read_mesh
 from nextprobe.evaluators.domains.vision import SHOWN_TEXT, Jury, Rendering, say
 
 LIBRARIES = ("build123d", "numpy")
@@ -32,7 +30,7 @@ def make(
 ) -> Domain:
     """See docs/model-domains.md."""
     library = choose("library", str(library), LIBRARIES)
-    box = Sandbox(time_limit=checked_seconds(time_limit), memory_limit=MEMORY, isolation=isolation)
+    box = Sandbox(time_limit=options.seconds(time_limit), memory_limit=MEMORY, isolation=isolation)
     models = model, second_model
     jury = Jury("cad", lambda script: render(script, library, box), models, goal, aspects, size)
     if not importlib.util.find_spec(library):
@@ -56,17 +54,18 @@ def make(
 
 def render(script: str, library: str, box: Sandbox) -> Rendering:
     """The library is loaded before the script, so a failure to load it is a fault of ours."""
+    # Ours first, since tracebacks quote the lines of the code that was loaded last.
+    export = f"exec(compile({shipped('cad/export.py.txt')!r}, 'export', 'exec'))"
+    with box.session([library]) as session:
+        ran = session.attempt(lambda p: p.load(export).load(script).call("nextprobe_mesh"))
     facts: dict[str, Any] = {"isolation": box.isolation}
     try:
-        with box.session([library]) as session, session.process() as process:
-            # Ours first, since tracebacks quote the lines of the code that was loaded last.
-            process.load(f"exec(compile({shipped('cad/export.py.txt')!r}, 'export', 'exec'))")
-            process.load(script)
-            returned = process.call("nextprobe_mesh")
-        mesh = read_mesh(returned)
+        if ran.error:
+            raise Invalid(ran.error)
+        mesh = read_mesh(ran.value)
         pictures, facts["mesh"] = views.draw(mesh), measure(mesh)
-    except (SandboxFailure, BadMesh) as failure:
-        pictures, facts = {}, {"error": clip(str(failure), SHOWN_TEXT), **facts}
-    if process.output:
-        facts["printed"] = clip(process.output, SHOWN_TEXT)
+    except Invalid as error:
+        pictures, facts = {}, {"error": clip(str(error), SHOWN_TEXT), **facts}
+    if ran.output:
+        facts["printed"] = clip(ran.output, SHOWN_TEXT)
     return Rendering(pictures, facts)

@@ -7,12 +7,10 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from nextprobe.evaluators.domains import Invalid
+
 MOST_TRIANGLES, FARTHEST = 200_000, 1e12
 WELD_DIGITS = 6
-
-
-class BadMesh(Exception):
-    """The script's result cannot be drawn. The message says why."""
 
 
 class Mesh(NamedTuple):
@@ -26,14 +24,14 @@ class Mesh(NamedTuple):
 def read_mesh(returned: Any) -> Mesh:
     """From a pair of vertices and triangles. Vertices that no triangle uses are dropped."""
     if not (isinstance(returned, list) and len(returned) == 2):
-        raise BadMesh("build must return a shape, or a pair (vertices, triangles).")
+        raise Invalid("build must return a shape, or a pair (vertices, triangles).")
     points, corners = returned
     _check_triples(points, "vertices", (int, float), 3 * MOST_TRIANGLES)
     _check_triples(corners, "triangles", (int,), MOST_TRIANGLES)
     if not all(abs(x) <= FARTHEST for point in points for x in point):
-        raise BadMesh(f"Each coordinate must be a finite number within {FARTHEST:g} of 0.")
+        raise Invalid(f"Each coordinate must be a finite number within {FARTHEST:g} of 0.")
     if not all(0 <= k < len(points) for triangle in corners for k in triangle):
-        raise BadMesh(f"Each corner of a triangle must be an index from 0 to {len(points) - 1}.")
+        raise Invalid(f"Each corner of a triangle must be an index from 0 to {len(points) - 1}.")
     used, triangles = np.unique(np.array(corners, np.int64), return_inverse=True)
     vertices = np.array(points, np.float64)[used]
     low, high = vertices.min(axis=0), vertices.max(axis=0)
@@ -41,7 +39,7 @@ def read_mesh(returned: Any) -> Mesh:
     radius = np.linalg.norm(vertices, axis=1).max()
     mesh = Mesh(vertices / (radius or 1), triangles.reshape(-1, 3), (high - low).tolist())
     if not np.linalg.norm(normals(mesh), axis=1).sum() > 1e-9:
-        raise BadMesh("Its triangles have no area.")
+        raise Invalid("Its triangles have no area.")
     return mesh
 
 
@@ -70,8 +68,8 @@ def measure(mesh: Mesh) -> dict[str, Any]:
 
 def _check_triples(rows: Any, name: str, kinds: tuple[type, ...], most: int) -> None:
     if not (isinstance(rows, list) and 0 < len(rows) <= most):
-        raise BadMesh(f"The {name} must be a list of 1 to {most:,} triples.")
+        raise Invalid(f"The {name} must be a list of 1 to {most:,} triples.")
     for row in rows:
         if not (isinstance(row, list) and len(row) == 3 and all(type(x) in kinds for x in row)):
             kind = "numbers" if float in kinds else "integers"
-            raise BadMesh(f"Each of the {name} must be three {kind}, not {row!r:.60}.")
+            raise Invalid(f"Each of the {name} must be three {kind}, not {row!r:.60}.")

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from nextprobe.evaluators.domains.cad.mesh import BadMesh, Mesh, normals
+from nextprobe.evaluators.domains import Invalid
+from nextprobe.evaluators.domains.cad.mesh import Mesh, normals
 
 # Each camera's azimuth from the x axis, and its elevation, in degrees. z is up.
 CAMERAS = {"three-quarter": (-50, 22), "side": (-90, 0), "front": (0, 5)}
@@ -90,4 +91,4 @@ def _cross(upper: Array, lower: Array, row: Array) -> Array:
 
 def _afford(work: int, most: int) -> None:
     if work > most:
-        raise BadMesh("Too many large triangles lie behind one another to be drawn. Use fewer.")
+        raise Invalid("Too many large triangles lie behind one another to be drawn. Use fewer.")

@@ -3,23 +3,26 @@
 import hashlib
 import struct
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
+from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.names import choose
-from nextprobe.core.sandbox.box import Execution, Sandbox, Session
-from nextprobe.core.sandbox.process import SandboxFailure, one_core
-from nextprobe.evaluators.domains import Domain, algorithms
-from nextprobe.evaluators.domains.algorithms import Verdict, shipped
+from nextprobe.core.sandbox.process import Process, SandboxFailure, one_core
+from nextprobe.evaluators.domains import Domain, Scored, algorithms, options, shipped
+from nextprobe.evaluators.domains.algorithms import Driver
 from nextprobe.evaluators.domains.cant_be_late import scenarios
 from nextprobe.evaluators.domains.cant_be_late.account import account, hours
 from nextprobe.evaluators.domains.cant_be_late.simulator import (
     ACTIONS,
     GUARDS,
     TICK,
+    Run,
     Scenario,
     simulate,
 )
+from nextprobe.evaluators.domains.examples import Examples
 
 NAME = "cant_be_late"
 FAILURE = -100_000.0
@@ -42,65 +45,54 @@ def make(
     `time_limit` is a policy's time for one scenario. `allow_overlap` lets scenarios of different
     splits share ticks of a trace, as the paper's do."""
     guard = choose("guard", str(guard), GUARDS)
-    size = None if size is None else algorithms.count(size, "size", MOST_EXAMPLES)
-    box, seed = algorithms.sandbox(time_limit), algorithms.seed_number(seed)
+    size = None if size is None else whole_number(size, "size", MOST_EXAMPLES)
+    driver, seed = Driver(NAME, time_limit), options.seed_number(seed)
     if (traces is None) != (splits is None):
         raise InputError("Give both traces and splits, or neither for generated scenarios.")
     if traces is None:
         by_split = scenarios.generate(size or USUAL_SIZE, seed)
     else:
         by_split = scenarios.load(traces, splits, size, seed, allow_overlap is True)
-    known: dict[str, Scenario] = {}
-    examples: dict[str, list[Any]] = {split: [] for split in by_split}
-    for split, members in by_split.items():
-        for place, scenario in enumerate(members):
-            # The name gives nothing away, and changes with the trace, so a resumed run notices.
-            name = hashlib.sha256(repr((split, place, *scenario)).encode()).hexdigest()[:16]
-            known[name] = scenario
-            examples[split].append({"scenario": name, **hours(scenario)})
+    examples = Examples("scenario", by_split, hours, _name)
 
-    def batch_evaluator(pairs: Iterable[tuple[str, Any]]) -> list[Verdict]:
+    def batch_evaluator(pairs: Iterable[tuple[str, Any]]) -> list[Scored]:
         work: dict[str, dict[int, Scenario]] = {}
         for place, (candidate, example) in enumerate(pairs):
-            if not isinstance(example, dict) or str(example.get("scenario")) not in known:
-                raise InputError("The example must be from the dataset, valset or test_set.")
-            work.setdefault(candidate, {})[place] = known[example["scenario"]]
-        verdicts: dict[int, Verdict] = {}
+            work.setdefault(candidate, {})[place] = examples.case(example)
+        verdicts: dict[int, Scored] = {}
         for candidate, wanted in work.items():
-            judged = _judge(box, candidate, wanted.values(), guard, algorithms.digest(seed))
+            judged = _judge(driver, candidate, wanted.values(), guard, algorithms.digest(seed))
             verdicts.update(zip(wanted, judged, strict=True))
         return [verdicts[place] for place in sorted(verdicts)]
 
-    def evaluator(candidate: str, example: Any) -> Verdict:
+    def evaluator(candidate: str, example: Any) -> Scored:
         return batch_evaluator([(candidate, example)])[0]
 
-    rule = shipped(NAME, f"guard_{guard}.md").strip()
-    return Domain(
-        seed_candidate=shipped(NAME, "seed.py.txt"),
+    return driver.domain(
+        {"guard": shipped(NAME, f"guard_{guard}.md").strip()},
         evaluator=evaluator,
         batch_evaluator=batch_evaluator,
-        dataset=examples["train"],
-        valset=examples["val"],
-        test_set=examples["test"],
-        objective=shipped(NAME, "objective.md"),
-        background=shipped(NAME, "background.md").format(limit=box.time_limit, guard=rule),
-        budget=30 * len(examples["val"]) + 2 * len(examples["test"]),
-        isolation=box.isolation,
+        budget=30 * len(by_split["val"]) + 2 * len(by_split["test"]),
+        **examples.splits,
     )
 
 
+def _name(split: str, place: int, scenario: Scenario) -> str:
+    return hashlib.sha256(repr((split, place, *scenario)).encode()).hexdigest()[:16]
+
+
 def _judge(
-    box: Sandbox, candidate: str, wanted: Iterable[Scenario], guard: str, seed: int
-) -> Iterator[Verdict]:
+    driver: Driver, candidate: str, wanted: Iterable[Scenario], guard: str, seed: int
+) -> Iterator[Scored]:
     """One start of the sandbox for all, and a fresh process for each. The runs that break off
     share one time limit, so that a policy that hangs costs it once."""
     wasted = 0.0
-    with one_core(), algorithms.session_for(box, candidate) as session:
+    with one_core(), driver.session(candidate) as session:
         for scenario in wanted:
-            if wasted >= box.time_limit:
-                yield FAILURE, {"error": NOT_RUN, "isolation": box.isolation}
+            if wasted >= driver.box.time_limit:
+                yield FAILURE, {"error": NOT_RUN, "isolation": driver.box.isolation}
                 continue
-            ran = _play(box, session, candidate, scenario, guard, seed)
+            ran = session.attempt(partial(_play, driver, candidate, scenario, guard, seed))
             if ran.error:
                 wasted += ran.seconds
                 yield FAILURE, algorithms.side_info(ran, ran.error, **hours(scenario))
@@ -111,23 +103,16 @@ def _judge(
 
 
 def _play(
-    box: Sandbox, session: Session, candidate: str, scenario: Scenario, guard: str, seed: int
-) -> Execution:
+    driver: Driver, candidate: str, scenario: Scenario, guard: str, seed: int, process: Process
+) -> Run:
     """The simulation runs here. The policy learns of a tick only once it has answered the last."""
-    run, error, pack = None, "", OBSERVATION.pack
-    with session.process() as process:
+    facts, pack = (scenario.work, scenario.deadline, scenario.overhead, TICK), OBSERVATION.pack
 
-        def policy(last: int, has_spot: bool, elapsed: float, left: float) -> int:
-            if (action := ask(pack(last, has_spot, elapsed, left))) >= len(ACTIONS):
-                raise SandboxFailure(f"Its answer was none of {', '.join(ACTIONS)}.")
-            return action
+    def policy(last: int, has_spot: bool, elapsed: float, left: float) -> int:
+        if (action := ask(pack(last, has_spot, elapsed, left))) >= len(ACTIONS):
+            raise SandboxFailure(f"Its answer was none of {', '.join(ACTIONS)}.")
+        return action
 
-        try:
-            algorithms.prepare(process, NAME, candidate, seed)
-            facts = scenario.work, scenario.deadline, scenario.overhead, TICK
-            process.call("_drive", OBSERVATION.format, ACTIONS, *facts)
-            with process.questions("_answer") as ask:
-                run = simulate(scenario, policy, guard)
-        except SandboxFailure as failure:
-            error = str(failure) or "It failed without a message."
-    return Execution(run, error, process.output, process.seconds, box.isolation)
+    driver.load(process, candidate, seed).call("_drive", OBSERVATION.format, ACTIONS, *facts)
+    with process.questions("_answer") as ask:
+        return simulate(scenario, policy, guard)

@@ -3,19 +3,18 @@
 import itertools
 import json
 import math
-import os
 import random
-from pathlib import Path
 from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.tables import read_table
 from nextprobe.core.tables.numbers import decimal_mark, number
 from nextprobe.core.tables.table import read_text
+from nextprobe.evaluators.domains import options
 from nextprobe.evaluators.domains.algorithms import digest
 from nextprobe.evaluators.domains.cant_be_late.simulator import HOUR, TICK, Scenario
+from nextprobe.evaluators.domains.examples import SPLITS
 
-SPLITS = "train", "val", "test"
 COLUMNS = "split", "trace", "start_tick", "work_hours", "deadline_hours", "overhead_hours"
 WINDOW = 554  # Ticks.
 WORK, DEADLINES, OVERHEADS = 48, (52, 70, 92), (0.02, 0.2, 0.4)  # Hours.
@@ -51,7 +50,7 @@ def load(
 ) -> Splits:
     """The scenarios that a table cuts from the traces, or a sample of `size` from each split."""
     traces, splits = _traces(traces_file), {split: list[Scenario]() for split in SPLITS}
-    table = read_table(_path(splits_file, "splits"), COLUMNS)
+    table = read_table(options.path(splits_file, "splits"), COLUMNS)
     columns = table.columns(COLUMNS)
     mark = decimal_mark(table, (row.cell(k) for row in table.rows for k in columns[2:]))
     windows = []
@@ -108,7 +107,7 @@ def _scenario(trace: str, tick: float, *hours: float) -> Scenario:
 
 
 def _traces(path: Any) -> dict[str, str]:
-    text = read_text(_path(path, "traces"))
+    text = read_text(options.path(path, "traces"))
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -121,9 +120,3 @@ def _traces(path: Any) -> dict[str, str]:
         f'The traces file {path} must look like {{"gap_seconds": {TICK}, "available": {{"NAME": '
         '"1101..."}}, with a character for each tick, and 1 where spot is available.'
     )
-
-
-def _path(path: Any, option: str) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"{option} must be a file's path, not {type(path).__name__}.")
-    return Path(path).expanduser()

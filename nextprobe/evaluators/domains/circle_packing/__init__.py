@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.image import png
-from nextprobe.evaluators.domains import Domain, algorithms
-from nextprobe.evaluators.domains.algorithms import Invalid, Verdict, is_number, shipped
+from nextprobe.evaluators.domains import Domain, Invalid, Scored, algorithms, options, shipped
+from nextprobe.evaluators.domains.algorithms import Driver, is_number
 from nextprobe.evaluators.domains.circle_packing.geometry import Circles, read_circles, violations
 from nextprobe.evaluators.domains.circle_packing.picture import draw
 
@@ -28,38 +29,31 @@ def make(
     given: Any = n if is_multi else [n]
     if not 0 < len(given) <= MOST_TASKS:
         raise InputError(f"n must be a number of circles, or a list of 1 to {MOST_TASKS} of them.")
-    sizes = list(dict.fromkeys(algorithms.count(size, "n", MOST_CIRCLES) for size in given))
-    box, seed = algorithms.sandbox(time_limit), algorithms.seed_number(seed)
-    warm_start, timeout = algorithms.switch(warm_start, "warm_start"), PROMISED * box.time_limit
+    sizes = list(dict.fromkeys(whole_number(size, "n", MOST_CIRCLES) for size in given))
+    driver, seed = Driver(NAME, time_limit), options.seed_number(seed)
+    warm_start, timeout = options.switch(warm_start, "warm_start"), PROMISED * driver.box.time_limit
+    dataset = [{"n": size} for size in sizes] if is_multi else None
 
-    def evaluator(candidate: str, example: Any = None, opt_state: Any = None) -> Verdict:
-        if is_multi and example not in [{"n": size} for size in sizes]:
+    def evaluator(candidate: str, example: Any = None, opt_state: Any = None) -> Scored:
+        if dataset and example not in dataset:
             raise InputError("The example must be one of the domain's dataset.")
         size = example["n"] if is_multi else sizes[0]
         start = _best_packing(opt_state, size) if warm_start else None
         luck = algorithms.digest(seed, candidate)
-        with algorithms.session_for(box, candidate) as session:
-            ran = algorithms.run(box, session, NAME, candidate, luck, timeout, start, size)
+        with driver.session(candidate) as session:
+            ran = driver.run(session, candidate, luck, timeout, start, size)
         try:
             score, facts = (FAILURE, {}) if ran.error else judge(ran.value, size, start)
         except Invalid as error:
             score, facts = FAILURE, {"error": str(error)}
         return score, algorithms.side_info(ran, **facts)
 
-    words = {"n": ", ".join(map(str, sizes)), "timeout": timeout, "limit": box.time_limit}
     start = shipped(NAME, "warm.md" if warm_start else "cold.md").strip()
-    return Domain(
-        seed_candidate=shipped(NAME, "seed.py.txt"),
-        evaluator=evaluator,
-        dataset=[{"n": size} for size in sizes] if is_multi else None,
-        objective=shipped(NAME, "objective.md").format(**words),
-        background=shipped(NAME, "background.md").format(**words, start=start),
-        budget=150 * len(sizes),
-        isolation=box.isolation,
-    )
+    words = {"n": ", ".join(map(str, sizes)), "timeout": timeout, "start": start}
+    return driver.domain(words, evaluator=evaluator, dataset=dataset, budget=150 * len(sizes))
 
 
-def judge(answer: Any, n: int, start: Circles | None = None) -> Verdict:
+def judge(answer: Any, n: int, start: Circles | None = None) -> Scored:
     """The score of what a program returned, from its circles alone."""
     if not isinstance(answer, dict) or "circles" not in answer:
         raise Invalid(f'main must return a dict with "circles", not {reprlib.repr(answer)}.')

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextprobe.evaluators.domains.algorithms import Invalid, is_number
+from nextprobe.evaluators.domains import Invalid
+from nextprobe.evaluators.domains.algorithms import is_number
 
 FARTHEST = 1000
 # Far above the rounding error of a gap between numbers up to FARTHEST.

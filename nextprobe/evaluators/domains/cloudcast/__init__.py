@@ -1,17 +1,17 @@
 """Programs that route one data set from a cloud region to several others at least cost."""
 
-import json
 import random
 import statistics
 from collections import Counter
 from itertools import pairwise
 from typing import Any
 
+from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip
 from nextprobe.core.names import choose
-from nextprobe.evaluators.domains import Domain, algorithms
-from nextprobe.evaluators.domains.algorithms import Invalid, Verdict, shipped
+from nextprobe.evaluators.domains import Domain, Invalid, Scored, algorithms, options, shipped_rows
+from nextprobe.evaluators.domains.algorithms import Driver
 from nextprobe.evaluators.domains.cloudcast import network
 from nextprobe.evaluators.domains.cloudcast.network import Bill, Routes
 
@@ -29,18 +29,18 @@ def make(
     ones, and "paper" on the same five. `size` is the most in a split. A program runs `repeats`
     times on each, with fixed random numbers that `seed` picks, as it does the drawn ones."""
     splits = choose("splits", str(splits), ("fresh", "paper"))
-    size = algorithms.count(size, "size", MOST_EXAMPLES)
-    repeats = algorithms.count(repeats, "repeats", MOST_REPEATS)
-    box, seed = algorithms.sandbox(time_limit), algorithms.seed_number(seed)
+    size = whole_number(size, "size", MOST_EXAMPLES)
+    repeats = whole_number(repeats, "repeats", MOST_REPEATS)
+    driver, seed = Driver(NAME, time_limit), options.seed_number(seed)
 
-    def evaluator(candidate: str, example: Example) -> Verdict:
+    def evaluator(candidate: str, example: Example) -> Scored:
         source, ends = _checked(example)
         totals: list[float] = []
         arguments = source, ends, network.graph(), network.PARTITIONS
-        with algorithms.session_for(box, candidate) as session:
+        with driver.session(candidate) as session:
             for repeat in range(repeats):
                 luck = algorithms.digest(seed, repeat)
-                ran = algorithms.run(box, session, NAME, candidate, luck, *arguments)
+                ran = driver.run(session, candidate, luck, *arguments)
                 try:
                     routes = network.read_routes(ran.value, source, ends)
                 except Invalid as error:
@@ -51,18 +51,15 @@ def make(
         total = statistics.fmean(totals)
         return 1 / (1 + total), {"total_cost": total, "total_of_each_run": totals, **dearest}
 
-    five = [json.loads(line) for line in shipped(NAME, "configurations.jsonl").splitlines()]
+    five = shipped_rows(NAME, "configurations.jsonl")
     valset, test_set = _drawn(five, size, seed) if splits == "fresh" else (five[:size], five[:size])
-    return Domain(
-        seed_candidate=shipped(NAME, "seed.py.txt"),
+    return driver.domain(
+        {"repeats": repeats},
         evaluator=evaluator,
         dataset=five[:size],
         valset=valset,
         test_set=test_set,
-        objective=shipped(NAME, "objective.md"),
-        background=shipped(NAME, "background.md").format(limit=box.time_limit, repeats=repeats),
         budget=50 * len(valset),
-        isolation=box.isolation,
     )
 
 

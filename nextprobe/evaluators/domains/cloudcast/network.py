@@ -8,7 +8,7 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from nextprobe.evaluators.domains.algorithms import Invalid, shipped
+from nextprobe.evaluators.domains import Invalid, shipped
 
 GIGABYTES, PARTITIONS = 300, 10
 MACHINES, MACHINE_PRICE = 2, 0.54 / 3600  # In each region; dollars a second for each.

@@ -5,20 +5,19 @@ import re
 import tomllib
 import zlib
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 
+from nextprobe import data
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip
 from nextprobe.core.names import choose
 from nextprobe.core.sandbox.isolation import choose_isolation
-from nextprobe.evaluators.domains import Domain
+from nextprobe.evaluators.domains import Domain, Scored, options
 from nextprobe.evaluators.domains.kernels.choosing import choose_operations
 from nextprobe.evaluators.domains.kernels.devices import choose_devices
 from nextprobe.evaluators.domains.kernels.judge import Judge
 from nextprobe.evaluators.domains.kernels.operations import Operation
 from nextprobe.evaluators.domains.kernels.timing import Schedule
-from nextprobe.evaluators.domains.model_kit import Scored, checked_seconds
 
 VERSION, EVALUATIONS_EACH, SHOWN_SOURCE = 1, 30, 12_000
 
@@ -46,7 +45,7 @@ def make(
     chosen = choose_operations(operations, files, allowed, shapes == "reduced" or not is_timed)
     by_id, is_single = {operation.id: operation for operation in chosen}, len(chosen) == 1
     schedule = Schedule() if is_timed else None
-    judge = Judge(cards, choose_isolation(isolation), checked_seconds(time_limit), schedule)
+    judge = Judge(cards, choose_isolation(isolation), options.seconds(time_limit), schedule)
 
     def evaluate(candidate: str, example: dict[str, Any] | None = None) -> Scored:
         if example is None and is_single:
@@ -104,6 +103,5 @@ def _background(chosen: list[Operation], judge: Judge) -> str:
 
 def _say(name: str, **facts: str) -> str:
     """Not through core.prompts: a GPU host may lack jinja2."""
-    file = resources.files("nextprobe.data") / "prompts" / "domain_kernels.toml"
-    text: str = tomllib.loads(file.read_text("utf-8"))[name]
+    text: str = tomllib.loads(data.read("prompts", "domain_kernels.toml"))[name]
     return text.format(**facts).strip()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextprobe.core.excerpts import clip
+from nextprobe.evaluators.domains import Scored
 from nextprobe.evaluators.domains.kernels import verdict
 from nextprobe.evaluators.domains.kernels.checking import Checker
 from nextprobe.evaluators.domains.kernels.devices import Device, borrowed
@@ -22,7 +23,6 @@ from nextprobe.evaluators.domains.kernels.sides import (
 )
 from nextprobe.evaluators.domains.kernels.timing import Schedule, measure
 from nextprobe.evaluators.domains.kernels.verdict import Rejected
-from nextprobe.evaluators.domains.model_kit import Scored
 
 REFERENCE_SECONDS, SHOWN_KERNELS = 3600.0, 20
 RESOURCES = ("registers", "spilled_bytes", "shared_bytes", "warps", "cubin_bytes")

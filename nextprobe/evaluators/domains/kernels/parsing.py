@@ -2,8 +2,8 @@
 
 import ast
 
+from nextprobe.evaluators.domains import excess
 from nextprobe.evaluators.domains.kernels.verdict import Rejected
-from nextprobe.evaluators.domains.model_kit import excess
 
 LONGEST = 200_000
 MODULES = (

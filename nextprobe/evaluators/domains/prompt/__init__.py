@@ -9,13 +9,12 @@ from nextprobe.core.excerpts import clip
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.names import choose
 from nextprobe.core.prompts import Phrases
-from nextprobe.evaluators.domains import Domain
+from nextprobe.evaluators.domains import Domain, Invalid, Scored, excess, options
+from nextprobe.evaluators.domains.examples import SPLITS, Examples
 from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
-from nextprobe.evaluators.domains.model_kit import SPLITS, Scored, checked_seed, excess, label
-from nextprobe.evaluators.domains.one_object import Unreadable
 from nextprobe.evaluators.domains.prompt import answers, facility
 from nextprobe.evaluators.domains.prompt.copying import Passages
-from nextprobe.evaluators.domains.prompt.problems import Problem, from_file, from_package
+from nextprobe.evaluators.domains.prompt.problems import from_file, from_package
 
 TASKS = ("gsm8k", "facility_support", "aime")
 SHOWN_REPLY, SHOWN_SOLUTION = 3000, 2000
@@ -36,12 +35,12 @@ def make(
 ) -> Domain:
     """See docs/model-domains.md."""
     solver, task = FixedModel(model, "solver"), choose("task", str(task), TASKS)
-    size, seed = whole_number(size, "size"), checked_seed(seed)
+    size, seed = whole_number(size, "size"), options.seed_number(seed)
     max_length = whole_number(max_length, "max_length")
     if file is not None:
         if task == "facility_support":
             raise InputError("The task facility_support has its own messages; leave out file.")
-        splits = from_file(file, problem_column, answer_column, seed)
+        splits = from_file(options.path(file, "file"), problem_column, answer_column, seed)
     elif task == "aime":
         raise InputError("AIME's problems may not be shipped. Give your copy as the option file.")
     elif problem_column or answer_column:
@@ -53,20 +52,16 @@ def make(
         every = (problem.answer for split in SPLITS for problem in splits[split])
         kind = "text" if any(answers.number(answer) is None for answer in every) else "number"
 
-    problems: dict[str, Problem] = {}
-    examples: dict[str, list[dict[str, str]]] = {split: [] for split in SPLITS}
-    for split in SPLITS:
-        for number, problem in enumerate(splits[split][:size]):
-            problems[name := label(split, number, problem)] = problem
-            examples[split].append({"id": name, "problem": problem.text})
-    passages = Passages([(problem.text, problem.solution) for problem in problems.values()])
+    splits = {split: problems[:size] for split, problems in splits.items()}
+    examples = Examples("id", splits, lambda problem: {"problem": problem.text})
+    passages = Passages([(problem.text, problem.solution) for problem in examples.cases.values()])
     form = say(f"{kind}_form", categories=facility.CATEGORIES)
     zeros = {"scores": dict.fromkeys(facility.PARTS, 0.0)} if kind == "facility" else {}
 
     def evaluate(candidate: str, example: dict[str, str]) -> Scored:
         if refusal := excess(candidate, max_length) or passages.objection(candidate):
             return 0.0, {"error": refusal, **zeros}
-        problem, bill = problems[example["id"]], Bill(solver)
+        problem, bill = examples.case(example), Bill(solver)
         info: dict[str, Any] = {"right_answer": problem.answer}
         if problem.solution:
             info["worked_solution"] = clip(problem.solution, SHOWN_SOLUTION)
@@ -74,22 +69,20 @@ def make(
             reply = bill.ask(say("request", instruction=candidate, problem=problem.text, form=form))
             info["reply"] = clip(reply.text, SHOWN_REPLY)
             if reply.cut_off:
-                raise Unreadable("The reply was cut off at the solver's limit on output.")
+                raise Invalid("The reply was cut off at the solver's limit on output.")
             score, found = GRADERS[kind](reply.text, problem.answer)
         except Overflow as error:
             score, found = 0.0, {"error": f"The prompt is too long: {error}.", **zeros}
-        except Unreadable as error:
+        except Invalid as error:
             score, found = 0.0, {"error": str(error), **zeros}
         return score, found | info | bill.facts
 
     return Domain(
         seed_candidate=say(f"{kind}_seed"),
         evaluator=evaluate,
-        dataset=examples["train"],
-        valset=examples["val"],
-        test_set=examples["test"] or None,
+        **examples.splits,
         objective=say(f"{kind}_objective"),
         background=say("background", form=form, max_length=max_length),
-        budget=max(15 * len(examples["val"]), 50),
+        budget=max(15 * len(splits["val"]), 50),
         suffix=".txt",
     )

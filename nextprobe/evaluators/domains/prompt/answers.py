@@ -5,8 +5,7 @@ import unicodedata
 from fractions import Fraction
 
 from nextprobe.core.excerpts import clip
-from nextprobe.evaluators.domains.model_kit import Scored
-from nextprobe.evaluators.domains.one_object import Unreadable
+from nextprobe.evaluators.domains import Invalid, Scored
 
 LONGEST_LINE = 1000
 NUMBER = re.compile(
@@ -29,7 +28,7 @@ def grade_number(reply: str, right: str) -> Scored:
     """The line must hold one number; words and units around it do not count."""
     found = NUMBER.findall(_plain(_last_line(reply)))
     if len(found) != 1:
-        raise Unreadable(f"The last line must hold exactly one number, and holds {len(found)}.")
+        raise Invalid(f"The last line must hold exactly one number, and holds {len(found)}.")
     return float(_value(found[0]) == number(right)), {"parsed_answer": found[0]}
 
 
@@ -51,9 +50,9 @@ def essence(answer: str) -> str | Fraction:
 def _last_line(reply: str) -> str:
     lines = [line for line in reply.splitlines() if line.strip() not in CLOSERS]
     if not lines:
-        raise Unreadable("The reply is empty.")
+        raise Invalid("The reply is empty.")
     if len(line := lines[-1]) > LONGEST_LINE:
-        raise Unreadable(f"The last line has over {LONGEST_LINE:,} characters.")
+        raise Invalid(f"The last line has over {LONGEST_LINE:,} characters.")
     return line[found.end() :] if (found := LABEL.match(line)) else line
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from nextprobe.core.excerpts import clip
-from nextprobe.evaluators.domains.model_kit import Scored
-from nextprobe.evaluators.domains.one_object import Unreadable, one_object
+from nextprobe.evaluators.domains import Invalid, Scored
+from nextprobe.evaluators.domains.fixed_model import one_object
 
 PARTS = ("urgency", "sentiment", "categories")
 CATEGORIES = (
@@ -28,14 +28,14 @@ def grade(reply: str, right: Any) -> Scored:
     scores = {}
     for part in ("urgency", "sentiment"):
         if not isinstance(word := given.get(part), str):
-            raise Unreadable(f"The field {part} must be there, and be one word in quotes.")
+            raise Invalid(f"The field {part} must be there, and be one word in quotes.")
         parsed[part] = clip(word.strip().casefold(), 100)
         scores[part] = float(parsed[part] == right[part])
     flags = given.get("categories")
     if not isinstance(flags, dict):
-        raise Unreadable("The field categories must be there, and be an object.")
+        raise Invalid("The field categories must be there, and be an object.")
     if lacking := [name for name in CATEGORIES if not isinstance(flags.get(name), bool)]:
-        raise Unreadable(f"These categories are neither true nor false: {', '.join(lacking)}.")
+        raise Invalid(f"These categories are neither true nor false: {', '.join(lacking)}.")
     parsed["categories"] = [name for name in CATEGORIES if flags[name]]
     wrong = set(parsed["categories"]) ^ set(right["categories"])
     scores["categories"] = 1 - len(wrong) / len(CATEGORIES)

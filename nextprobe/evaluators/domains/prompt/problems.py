@@ -1,15 +1,16 @@
 """Problems with their answers, by split: those that ship, and those in a user's file."""
 
 import math
-import os
 import random
 import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.names import choose, fold
 from nextprobe.evaluators.datasets import read_examples
-from nextprobe.evaluators.domains.model_kit import SPLITS, shipped_rows
+from nextprobe.evaluators.domains import shipped_rows
+from nextprobe.evaluators.domains.examples import SPLITS
 from nextprobe.evaluators.domains.prompt import facility
 from nextprobe.evaluators.domains.prompt.answers import essence
 
@@ -50,11 +51,9 @@ def from_package(task: str) -> Splits:
 
 
 def from_file(
-    file: object, problem_column: str | None, answer_column: str | None, seed: int
+    file: Path, problem_column: str | None, answer_column: str | None, seed: int
 ) -> Splits:
     """Each split is shuffled, so that its first few are a fair sample. Repeats are dropped."""
-    if not isinstance(file, str | os.PathLike):
-        raise InputError(f"file must be the path of a file of problems, not {file!r:.60}.")
     rows = read_examples(file, has_columns=True)
     if not all(isinstance(row, dict) for row in rows):
         raise InputError(f"{file}: each example must be an object with a problem and an answer.")
@@ -90,7 +89,7 @@ def from_file(
     return found
 
 
-def _column(file: object, names: list[str], role: str, named: str | None) -> str | None:
+def _column(file: Path, names: list[str], role: str, named: str | None) -> str | None:
     if named is not None:
         return choose("column", str(named), names)
     matches = [name for name in names if fold(name) in HEADINGS[role]]

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from nextprobe.core.errors import EvaluatorFault
 from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.box import Sandbox
-from nextprobe.core.sandbox.process import SandboxFailure
-from nextprobe.evaluators.domains import Domain
-from nextprobe.evaluators.domains.model_kit import checked_seconds, shipped
+from nextprobe.evaluators.domains import Domain, options, shipped
 from nextprobe.evaluators.domains.svg import markup
 from nextprobe.evaluators.domains.vision import SHOWN_TEXT, Jury, Rendering, say
 
@@ -27,7 +25,7 @@ def make(
     isolation: str = "",
 ) -> Domain:
     """See docs/model-domains.md."""
-    box = Sandbox(time_limit=checked_seconds(time_limit), isolation=isolation)
+    box = Sandbox(time_limit=options.seconds(time_limit), isolation=isolation)
     jury = Jury("svg", lambda text: render(text, box), (model, second_model), goal, aspects, size)
     limits = {"length": markup.LONGEST, "elements": markup.MOST_ELEMENTS, "side": markup.WIDEST}
     return Domain(
@@ -51,11 +49,9 @@ def render(text: str, box: Sandbox) -> Rendering:
         return Rendering({}, {"error": objection, **facts})
     if not importlib.util.find_spec("resvg_py"):
         raise EvaluatorFault("The SVG renderer is missing. Run: pip install resvg-py")
-    with box.session(["resvg_py"]) as session, session.process() as process:
-        try:
-            process.load(shipped("svg/render.py.txt"))
-            content = base64.b64decode(process.call("render", text, PIXELS))
-        except SandboxFailure as failure:
-            error = f"It could not be rendered. {clip(str(failure), SHOWN_TEXT)}"
-            return Rendering({}, {"error": error, **facts})
-    return Rendering({"picture": content}, facts)
+    with box.session(["resvg_py"]) as session:
+        ran = session.run(shipped("svg/render.py.txt"), "render", text, PIXELS)
+    if ran.error:
+        error = f"It could not be rendered. {clip(ran.error, SHOWN_TEXT)}"
+        return Rendering({}, {"error": error, **facts})
+    return Rendering({"picture": base64.b64decode(ran.value)}, facts)

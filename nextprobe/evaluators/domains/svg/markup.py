@@ -4,7 +4,7 @@ import re
 from typing import NoReturn
 from xml.parsers import expat
 
-from nextprobe.evaluators.domains.model_kit import excess
+from nextprobe.evaluators.domains import Invalid, excess
 
 LONGEST, MOST_ELEMENTS, DEEPEST, WIDEST = 200_000, 3000, 50, 4096
 NAMESPACE = "http://www.w3.org/2000/svg"
@@ -24,10 +24,6 @@ LENGTH = re.compile(r"\s*\+?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?(px|pt|pc|mm|cm|in|%)?\
 PIXELS_A_UNIT = {"pt": 4 / 3, "pc": 16, "mm": 96 / 25.4, "cm": 96 / 2.54, "in": 96}
 
 
-class _Refusal(Exception):
-    pass
-
-
 def objection(text: str) -> str:
     """Why the markup will not be rendered, or nothing."""
     if too_long := excess(text, LONGEST):
@@ -42,7 +38,7 @@ def objection(text: str) -> str:
         _check_references("".join(reader.styles))
     except (expat.ExpatError, ValueError) as error:
         return f"It is not well-formed XML: {error}."
-    except _Refusal as refusal:
+    except Invalid as refusal:
         return str(refusal)
     return ""
 
@@ -57,7 +53,7 @@ class _Reader:
         space, _, tag = name.rpartition(" ")
         if not self._open:
             if (space, tag) != (NAMESPACE, "svg"):
-                raise _Refusal(f'The outermost element must be <svg xmlns="{NAMESPACE}">.')
+                raise Invalid(f'The outermost element must be <svg xmlns="{NAMESPACE}">.')
             _check_canvas(attributes)
         if space != NAMESPACE or tag not in ELEMENTS:
             _refuse(f"The element <{tag[:40]}>")
@@ -90,13 +86,13 @@ def _check_canvas(attributes: dict[str, str]) -> None:
     box = attributes.get("viewBox", "").replace(",", " ").split()[2:]
     sides = [attributes[name] for name in ("width", "height") if name in attributes]
     if len(box) != 2 and (len(sides) != 2 or any("%" in side for side in sides)):
-        raise _Refusal("The <svg> element needs a viewBox, or a width and a height.")
+        raise Invalid("The <svg> element needs a viewBox, or a width and a height.")
     for side in (*box, *sides):
         found = LENGTH.fullmatch(side)
         size = float(found[1] + (found[2] or "")) * PIXELS_A_UNIT.get(found[3], 1) if found else 0
         if not 0 < size <= WIDEST:
-            raise _Refusal(f"A side of the canvas is {side!r:.40}; keep it from 1 to {WIDEST}.")
+            raise Invalid(f"A side of the canvas is {side!r:.40}; keep it from 1 to {WIDEST}.")
 
 
 def _refuse(what: str) -> NoReturn:
-    raise _Refusal(f"{what} is not allowed.")
+    raise Invalid(f"{what} is not allowed.")
