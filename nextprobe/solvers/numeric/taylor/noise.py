@@ -59,7 +59,7 @@ class Noise:
         offset = float(self._offsets(model, settings)[self.warp_index])
         parts, centre = self._parts(model, offset)
         errors, shared = parts.sum(axis=0), float(centre.sum())
-        if not 0 < (unit := radius * radius / sample.spread) < math.inf:
+        if not 0 < (unit := min(radius, 1e154) ** 2 / sample.spread) < math.inf:
             raise Breakdown("the values are out of all proportion to the radius")
         variance = min(max(self.signal * unit or 0.1, 1e-20), 1e20) ** 2
         for _ in range(MOST_REFITS):
