@@ -16,8 +16,8 @@ from statistics import median
 from unittest.mock import patch
 
 from nextprobe.core.sandbox import isolation
-from nextprobe.jobs.text_job import TextJob
-from nextprobe.jobs.text_subject import open_subject
+from nextprobe.jobs.text.job import TextJob
+from nextprobe.jobs.text.subject import open_subject
 
 ROUNDS = 30
 PROJECTS = {"small": (0, 1), "200 folders": (20_000, 200), "one folder": (20_000, 1)}

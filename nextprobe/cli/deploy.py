@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from nextprobe.cli.show import AsJson
+from nextprobe.cli.options import AsJson
 from nextprobe.core.errors import InputError
 from nextprobe.core.telemetry import apply_defaults
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.table import Table
 
-from nextprobe.cli.show import AsJson
+from nextprobe.cli.options import AsJson
 from nextprobe.core.errors import InputError
 
 if TYPE_CHECKING:

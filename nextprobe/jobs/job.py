@@ -1,6 +1,7 @@
 """A job for `minimize` or `mcp`: an objective and its variables, from a TOML file or flags."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,6 +11,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.names import fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
 from nextprobe.evaluators.running import split_command
+from nextprobe.jobs.flags import NumberFlags, given
 from nextprobe.solvers.agent.keys import AgentKeys
 
 # The other columns of an exported run.
@@ -124,12 +126,13 @@ class Job(Table):
         return variables
 
 
-def read_job(words: list[str], variables: list[str], flags: dict[str, Any]) -> tuple[Job, Path]:
+def read_job(words: Sequence[str], flags: NumberFlags) -> tuple[Job, Path]:
     """The job in a file or on the command line, and the folder that its paths start from.
 
-    Flags that are not None win over the file.
+    Flags win over the file.
     """
-    table: dict[str, Any] = {"command": words}
+    table: dict[str, Any] = {"command": list(words)}
+    variables = (typed := given(flags)).pop("var", [])
     origin, folder = "The command line", Path.cwd()
     if len(words) == 1 and words[0].casefold().endswith(".toml"):
         origin, path = words[0], Path(words[0]).expanduser()
@@ -139,20 +142,19 @@ def read_job(words: list[str], variables: list[str], flags: dict[str, Any]) -> t
             "Give a job file, or variables and a command: "
             "--var x=1:0:5 -- ./simulate {x}, or --var x=1:0:5 module:function"
         )
-    given = {key: value for key, value in flags.items() if value is not None}
-    given |= {key: value.absolute() for key, value in given.items() if isinstance(value, Path)}
-    if "allow_write" in given:
-        given["allow_write"] = [path.expanduser().absolute() for path in given["allow_write"]]
+    typed |= {key: value.absolute() for key, value in typed.items() if isinstance(value, Path)}
+    if "allow_write" in typed:
+        typed["allow_write"] = [path.expanduser().absolute() for path in typed["allow_write"]]
     if variables:
-        given["variables"] = dict(map(_parse_variable, variables))
-        if len(given["variables"]) < len(variables):
+        typed["variables"] = dict(map(_parse_variable, variables))
+        if len(typed["variables"]) < len(variables):
             raise InputError("A variable is given twice with --var; keep one.")
-    if agent := {key: given.pop(key) for key in AGENT_FLAGS if key in given}:
+    if agent := {key: typed.pop(key) for key in AGENT_FLAGS if key in typed}:
         filed = next((value for key, value in table.items() if fold(key) == "agent"), None)
         others = filed.items() if isinstance(filed, dict) else ()
-        given["agent"] = {key: value for key, value in others if fold(key) not in agent} | agent
-    kept = {key: value for key, value in table.items() if fold(key) not in given}
-    return Job.checked(kept | given, origin), folder
+        typed["agent"] = {key: value for key, value in others if fold(key) not in agent} | agent
+    kept = {key: value for key, value in table.items() if fold(key) not in typed}
+    return Job.checked(kept | typed, origin), folder
 
 
 def _parse_variable(text: str) -> tuple[str, dict[str, float]]:

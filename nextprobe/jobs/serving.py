@@ -1,21 +1,65 @@
-"""A job's run, with an MCP client on standard input and output as its controller."""
+"""A job's run, with an MCP client on standard input and output as its controller or proposer."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
+from dataclasses import fields
 from pathlib import Path
 
-from nextprobe.jobs.job import Job
+from nextprobe.core.errors import InputError
+from nextprobe.jobs.flags import McpFlags, NumberFlags, TextFlags, given, spelled
+from nextprobe.jobs.job import read_job
 from nextprobe.jobs.program_run import open_job
+from nextprobe.jobs.text.job import read_text_job
+from nextprobe.jobs.text.run import open_text_job
 from nextprobe.solvers.agent.harness.server import ToolServer
 from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.agent.toolbox import Toolbox
+from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.checks import checked
+from nextprobe.solvers.text.config import GEPAConfig
+from nextprobe.solvers.text.dialogue import Dialogue
+from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.server import TextServer
+from nextprobe.solvers.tool_server import McpServer
 
 
-def serve_job(job: Job, folder: Path) -> None:
-    """Serve until the client leaves."""
-    box = Toolbox(job.agent.to_agent() if job.agent else Agent())
+def serve(words: Sequence[str], flags: McpFlags) -> None:
+    """Serve until the client leaves. An evaluator or a domain means a text."""
+    is_text = flags.evaluator is not None or flags.domain is not None
+    own = {field.name for field in fields(TextFlags if is_text else NumberFlags)}
+    if foreign := [name for name in given(flags) if name not in own]:
+        fault = f"{spelled(foreign[0])} {'cannot go with' if is_text else 'needs'}"
+        raise InputError(f"{fault} --evaluator or --domain, which serve a text.")
     with ExitStack() as stack:
         # Standard output carries the protocol, so what the user's code prints goes elsewhere.
         with redirect_stdout(sys.stderr):
-            run, rounds, _ = stack.enter_context(open_job(job, folder, box))
-        ToolServer(box, run, rounds, briefed=False).serve_stdio()
+            server = (_text_server if is_text else _numeric_server)(words, flags, stack)
+        server.serve_stdio()
+
+
+def _numeric_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> McpServer:
+    job, folder = read_job(words, flags)
+    box = Toolbox(job.agent.to_agent() if job.agent else Agent())
+    run, rounds, _ = stack.enter_context(open_job(job, folder, box))
+    return ToolServer(box, run, rounds, briefed=False)
+
+
+def _text_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> McpServer:
+    if flags.domain is not None and len(words) > 1:
+        raise InputError("With --domain, give at most one file, which replaces the seed.")
+    if flags.domain is None and len(words) != 1:
+        raise InputError('Give one file, and the command in quotes: FILE --evaluator "COMMAND"')
+    job = read_text_job(Path(words[0]) if words else None, flags).with_backend(has_proposer=True)
+    if job.backend == CONSTANTS:
+        raise InputError("--backend constants has no proposer to serve; run `nextprobe optimize`.")
+    opened = stack.enter_context(open_text_job(job))
+    opened.engine.display_progress_bar = False
+    config, subject = checked(GEPAConfig(opened.engine)), opened.subject
+    run = TextRun(subject.task, subject.evaluator, subject.batch_evaluator, config, stack)
+    run.open()
+    print(f"Run: {opened.run_dir}", file=sys.stderr)
+    opened.announce()
+    dialogue = Dialogue(run, opened.conclude)
+    stack.callback(lambda: opened.rescue(dialogue.so_far()))
+    return TextServer(dialogue, run, subject.name.name)

@@ -4,11 +4,30 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from nextprobe.profiles.text_types import Member
-
 STEP, MARGIN = 54, 24
 # The room above and below a node's centre. A kept candidate has its score below it.
 KEPT_ROOM, DRAFT_ROOM = (16, 28), (7, 7)
+
+
+class Member(NamedTuple):
+    """A candidate in outline. `place` is its index in the result, and None for a draft. `score`
+    is an estimate unless it `is_complete`, and NaN if there is none; it was known after `spent`
+    evaluations, and at that `cost`."""
+
+    id: int
+    place: int | None
+    parents: Sequence[int]
+    move: str
+    score: float
+    is_complete: bool
+    has_failed: bool
+    spent: int
+    cost: float
+
+    @property
+    def name(self) -> str:
+        """What the page calls it."""
+        return f"draft {self.id}" if self.place is None else f"candidate {self.place}"
 
 
 class Node(NamedTuple):

@@ -15,6 +15,8 @@ import pytest
 from nextprobe.cli.main import main
 from nextprobe.core.sandbox import isolation
 from nextprobe.core.workspace import pool
+from nextprobe.solvers.text.entry import finite
+from nextprobe.solvers.text.store import read_text_run
 from tests.endpoint import Turn
 
 PYTHON = sys.executable
@@ -79,9 +81,8 @@ def write(files):
 
 
 def results(summary):
-    from nextprobe.solvers.text.store import read_text_run
-
-    return [(row.score, row.info) for row in read_text_run(Path(summary["run_dir"])).evaluations]
+    outcomes = [each.details for each in read_text_run(Path(summary["run_dir"])).evaluations]
+    return [(finite(outcome.score), outcome.info) for outcome in outcomes]
 
 
 def content(top):

@@ -163,7 +163,7 @@ def test_a_seedless_run_of_a_function_reports_its_test_interval(user_module, cap
         flags += [f"--{split}", f"{split}.json"]
     assert main(["optimize", "new.md", "--evaluator", f"{module}:score", *flags]) == 0
     out = capsys.readouterr().out
-    assert all(words in out for words in ("Score: 7 -> ", "95% interval", "of 124", "cost"))
+    assert all(words in out for words in ("Score: 7 -> ", "95% interval", "of 124", "Cost"))
     assert "noise" not in out
     assert Path("new.best.md").read_text().startswith("xxx")
     assert not Path("new.md").exists()

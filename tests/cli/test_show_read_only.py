@@ -18,7 +18,8 @@ AS_A_USER = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid(
 READER = """
 import contextlib, io, json, os, sys
 from nextprobe.cli.main import main
-from nextprobe.profiles import run_page, text_page
+from nextprobe.jobs.viewing import text_page
+from nextprobe.profiles import run_page
 
 run_page.embedded = text_page.embedded = lambda figure: ""  # Drawing takes most of the time.
 for folder, *command in json.loads(sys.argv[1]):
@@ -98,8 +99,8 @@ def test_a_page_replaces_only_an_earlier_one(home, capsys, monkeypatch, name):
         assert main(["show", name, "--json"]) == 0
         return Path(json.loads(capsys.readouterr().out)["page"])
 
-    for module in ("run_page", "text_page"):
-        monkeypatch.setattr(f"nextprobe.profiles.{module}.embedded", lambda figure: "")
+    for module in ("profiles.run_page", "jobs.viewing.text_page"):
+        monkeypatch.setattr(f"nextprobe.{module}.embedded", lambda figure: "")
     page = shutil.copytree(SAMPLES / name, home / name) / "run.html"
     assert shown() == shown() == page
     page.write_text(mine := "<!doctype html><title>My own run</title>")

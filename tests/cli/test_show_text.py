@@ -19,9 +19,9 @@ from benchmarks.text.simulated import Graded, ManyTasks
 from nextprobe.cli.main import main
 from nextprobe.core import journal
 from nextprobe.core.image import png
-from nextprobe.jobs.viewing import text_cards
-from nextprobe.jobs.viewing.text_record import evaluations_frame
-from nextprobe.jobs.viewing.text_view import MOST_CARDS
+from nextprobe.jobs.viewing import cards
+from nextprobe.jobs.viewing.record import TextRecord
+from nextprobe.jobs.viewing.text_page import MOST_CARDS
 from nextprobe.solvers.text.store import FORMAT, Store
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -124,7 +124,7 @@ def test_a_generalization_run_agrees_with_its_result(capsys):
     assert (summary["model_calls"], summary["cost"]) == (result.model_calls, None)
     assert page.plots() == ["Score against evaluations"]
     assert "partly scored" in page.text and result.best_candidate in page.text
-    frame = evaluations_frame(Path("run"))
+    frame = TextRecord(Path("run")).frame
     assert frame.index.tolist() == list(range(1, result.total_metric_calls + 1))
     own = frame[(frame["candidate"] == str(result.best_idx)) & (frame["split"] == "val")]
     assert own.set_index("example")["score"].to_dict() == result.val_subscores[result.best_idx]
@@ -133,7 +133,7 @@ def test_a_generalization_run_agrees_with_its_result(capsys):
     pd.testing.assert_frame_equal(pd.read_parquet("run.parquet"), frame)
     assert main(["show", "run"]) == 0
     printed = capsys.readouterr().out
-    assert re.search("Mode: generalization\nSeed score.*\nBest score.*\nTest.*95% interv", printed)
+    assert re.search("Mode: generalization\nScore: .* -> .*validation.\nTest.*95% interv", printed)
 
 
 def test_a_multi_task_run_names_each_tasks_best_and_draws_merges(capsys):
@@ -215,11 +215,11 @@ def test_a_killed_run(capsys):
     summary, page = show(capsys)
     assert (summary["ended"], summary["best_score"]) == (False, 1)
     assert "Best so far" in page.text and "can be resumed" in page.text
-    assert evaluations_frame(Path("run"))["status"].tolist() == ["ok", "unfinished"]
+    assert TextRecord(Path("run")).frame["status"].tolist() == ["ok", "unfinished"]
 
 
 def test_long_side_information_and_large_images_are_bounded(capsys, monkeypatch):
-    monkeypatch.setattr(text_cards, "PICTURE_BYTES", 1500)
+    monkeypatch.setattr(cards, "PICTURE_BYTES", 1500)
 
     def evaluate(text):
         image = png(PIXEL + text.encode() * 400)

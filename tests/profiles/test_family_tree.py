@@ -1,5 +1,4 @@
-from nextprobe.profiles.family_tree import lay_out
-from nextprobe.profiles.text_types import Member
+from nextprobe.profiles.family_tree import Member, lay_out
 
 
 def family(*parents):

@@ -58,7 +58,8 @@ def on_the_command_line():
         usual = app.default_parameter
         for argument in app[command].assemble_argument_collection(default_parameter=usual):
             needed = " (required)" * bool(argument.required)
-            yield from (f"nextprobe {command} {name}{needed}" for name in argument.names)
+            names = set(argument.names) - {"*"}  # That is a dataclass of flags.
+            yield from (f"nextprobe {command} {name}{needed}" for name in names)
 
 
 def surface():

@@ -1,4 +1,4 @@
-"""Where the page and the table of a shown run go, at the cost of no file of the user's."""
+"""Showing a run: its page and its table are written, at the cost of no file of the user's."""
 
 import hashlib
 import os
@@ -6,11 +6,18 @@ import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from nextprobe.core import journal
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home, replacing
+from nextprobe.jobs.viewing.record import TextRecord
+from nextprobe.jobs.viewing.run_view import view_run
+from nextprobe.jobs.viewing.text_page import write_text_page
+from nextprobe.profiles.run_page import RunView, write_run_page
+from nextprobe.solvers.text.store import FORMAT as TEXT_FORMAT
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # Of an export of a run on numbers, or on text.
@@ -22,7 +29,25 @@ PAGE = re.compile("<!doctype html>.*? · nextprobe run</title>".encode(), re.DOT
 LONGEST_HEADER = 100_000
 
 
-def place_page(wanted: Path) -> Path:
+def show_run(folder: Path, csv: Path | None) -> dict[str, Any]:
+    """Show the run in a folder, whichever its kind."""
+    view = TextRecord(folder) if journal.holds(folder, TEXT_FORMAT) else view_run(folder)
+    return show(view, folder.resolve() / "run.html", csv)
+
+
+def show(view: RunView | TextRecord, page: Path, csv: Path | None) -> dict[str, Any]:
+    """Write the page, and the table if it is wanted. Returns the summary."""
+    if csv:
+        export(view.frame, csv)
+    page = _place_page(page)
+    if isinstance(view, RunView):
+        write_run_page(page, view)
+    else:
+        write_text_page(page, view)
+    return view.summary | {"page": str(page)}
+
+
+def _place_page(wanted: Path) -> Path:
     """That path, unless it cannot be written or holds a file of the user's; then one in the state
     folder, or a temporary one."""
     name = f"{wanted.stem}-{hashlib.sha256(bytes(wanted)).hexdigest()[:8]}.html"

@@ -1,6 +1,8 @@
 """Settings are honoured or refused by name, before anything is spent."""
 
+import math
 import numbers
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,10 +11,11 @@ from nextprobe.core.checks import optional_number, whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.names import choose
 from nextprobe.solvers.parallel import MOST_WORKERS
-from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS, Backend
 from nextprobe.solvers.text.backends.pareto import STRATEGIES
 from nextprobe.solvers.text.config import SECTIONS, GEPAConfig
 from nextprobe.solvers.text.frontier import KINDS
+from nextprobe.solvers.text.stoppers import TimeoutStopCondition, flattened, lowest
 
 PLACEHOLDERS = ("<curr_param>", "<side_info>")
 LEAST_FEEDBACK = 500
@@ -73,6 +76,7 @@ def checked(given: object) -> GEPAConfig:
         values = {k: _value(k, getattr(section, k), default) for k, default in usual.items()}
         setattr(config, name, kind(**values))
     _check_together(config)
+    _take_limits_of_stoppers(config)
     return config
 
 
@@ -110,6 +114,9 @@ def _check_together(config: GEPAConfig) -> None:
         )
     if isinstance(engine.backend, str):
         engine.backend = choose("backend", engine.backend, BACKENDS)
+    elif isinstance(engine.backend, type) or not isinstance(engine.backend, Backend):
+        names = ", ".join(BACKENDS)
+        raise InputError(f"backend must be {names}, or an object with a method plan(state, rng).")
     if engine.backend == CONSTANTS and (config.refiner or config.merge):
         raise InputError("backend='constants' has no model, so it takes no refiner and no merge.")
     if engine.backend != "pareto" and engine.candidate_selection_strategy != "pareto":
@@ -131,6 +138,19 @@ def _check_together(config: GEPAConfig) -> None:
         raise InputError("logger must have a method log(message).")
     if not isinstance(config.callbacks, list | tuple | None):
         raise InputError("callbacks must be a list of objects with methods like on_iteration_end.")
+
+
+def _take_limits_of_stoppers(config: GEPAConfig) -> None:
+    """A limit that is known beforehand can be kept exactly, and planned for."""
+    engine, given = config.engine, list(flattened(config.stop_callbacks))
+    engine.max_metric_calls = lowest(engine.max_metric_calls, given, "max_metric_calls")
+    engine.max_candidate_proposals = lowest(engine.max_candidate_proposals, given, "max_proposals")
+    own = [stopper for stopper in given if getattr(stopper, "reflection_lm", None) is None]
+    engine.max_reflection_cost = lowest(engine.max_reflection_cost, own, "max_reflection_cost_usd")
+    for stopper in given:
+        if isinstance(stopper, TimeoutStopCondition):
+            left = stopper.start_time + stopper.timeout_seconds - time.time()
+            engine.max_time = min(left, engine.max_time or math.inf)
 
 
 def _kind(value: object) -> str:

@@ -1,28 +1,34 @@
 """When a search ends, and why."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from nextprobe.core.model.errors import Outage, Overflow, Refused
-from nextprobe.solvers.text import tuning
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.errors import ModelError, Outage, Overflow, Refused
 from nextprobe.solvers.text.entry import Attempt, Move
+from nextprobe.solvers.text.planning import Planner
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.task import Mode
 
-if TYPE_CHECKING:
-    from nextprobe.solvers.text.planning import Planner
+MOST_FAILURES = 5  # Of the proposer, in a row.
+MOST_IDLE = 30
+
+
+class ProposerFailed(RuntimeError):
+    """The model never gave a usable reply."""
 
 
 class Reason(NamedTuple):
-    """`success` is False if the search broke off."""
+    """`success` is False if the search broke off. `cap` names the limit on spending that it met."""
 
     message: str
     success: bool = True
+    cap: str = ""
 
 
 class Ending:
     """`idle` counts the proposals in a row that brought no new text."""
 
-    def __init__(self, run: TextRun, planner: "Planner") -> None:
+    def __init__(self, run: TextRun, planner: Planner) -> None:
         self._run, self._planner = run, planner
         self.idle = 0
         self.has_draft = any(attempt.draft for attempt in run.attempts)
@@ -43,8 +49,24 @@ class Ending:
         errors = [attempt.error for attempt in self.failures]
         if any(isinstance(error, Refused) and not isinstance(error, Overflow) for error in errors):
             return True
-        most = tuning.TUNING.most_failures * (3 if self.has_draft else 1)
+        most = MOST_FAILURES * (3 if self.has_draft else 1)
         return len(errors) >= most or sum(isinstance(error, Outage) for error in errors) > 1
+
+    def failure(self) -> Exception:
+        """The error that ends a run whose proposer has never given a draft."""
+        if not self.failures:
+            return InputError("max_reflection_cost was spent before there was a seed; raise it.")
+        last = self.failures[-1]
+        if isinstance(last.error, ModelError):
+            return last.error.at_outset("The search")
+        said = f"The last was refused because {last.fault}. It must end in a fenced block"
+        if last.error:
+            said = f"The last call raised {last.fault.rstrip('.')}"
+        failure = ProposerFailed(
+            f"The proposer gave no usable reply in {len(self.failures)} attempts. {said}."
+        )
+        failure.__cause__ = last.error
+        return failure
 
     def may_ask(self) -> bool:
         """Whether the cap on the proposer's cost allows another call."""
@@ -66,8 +88,8 @@ class Ending:
         if not self.may_ask():
             return Reason("The limit max_reflection_cost was reached.")
         if cap := self._exhausted():
-            return Reason(f"The limit {cap} allows no further candidate.")
-        if self.idle >= tuning.TUNING.most_idle:
+            return Reason(f"The limit {cap} allows no further candidate.", cap=cap)
+        if self.idle >= MOST_IDLE:
             if run.budget.model_calls == 0 and reflection.skip_perfect_score:
                 return Reason("The training examples have the perfect score already.")
             return Reason(f"The last {self.idle} proposals brought nothing new.")

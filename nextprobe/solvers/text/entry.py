@@ -1,11 +1,12 @@
-"""The records of a search: a candidate with its scores, and one attempt at a new candidate."""
+"""The records of a search: a candidate, an evaluation's outcome, and an attempt at a candidate."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from nextprobe.core.model.messages import Reply
+from nextprobe.core.model.messages import Picture, Usage
 from nextprobe.solvers.text.interface import Candidate, Prompt, SideInfo
 
 
@@ -45,11 +46,24 @@ class Entry:
     metrics: dict[int, dict[str, float]] = field(default_factory=dict)
     feedback: dict[int, SideInfo] = field(default_factory=dict)
     shown: Counter[int] = field(default_factory=Counter)
-    setbacks: list["Attempt"] = field(default_factory=list)
+    rejected: list["Attempt"] = field(default_factory=list)
     turn: int = 0  # Counts the rewrites of it and of its ancestors, to take parts in turn.
 
 
 Pair = tuple[Entry, int]  # A candidate and an example.
+
+
+@dataclass(slots=True)
+class Outcome:
+    """`score` is NaN for a failure. `info` is plain data, and `given` is what it was made from."""
+
+    score: float
+    info: SideInfo
+    given: SideInfo
+    metrics: dict[str, float] = field(default_factory=dict)
+    cost: float = 0.0
+    pictures: dict[str, Picture] = field(default_factory=dict)
+    is_cut: bool = False
 
 
 class Exchange(NamedTuple):
@@ -57,13 +71,15 @@ class Exchange(NamedTuple):
 
     part: str
     prompt: Prompt
-    reply: Reply
+    reply: str
+    usage: Usage
 
 
 @dataclass(eq=False, slots=True)
 class Attempt:
     """Rewriting `parts` of the first parent, from its results on `examples`. A second parent is
-    merged in, and `inspirations` are only shown. It ends in a `draft` or a `fault`."""
+    merged in, and `inspirations` are only shown. It ends in a `draft` or a `fault`, when
+    `spent` evaluations have been made."""
 
     id: int
     move: Move
@@ -74,9 +90,25 @@ class Attempt:
     gated: bool = True
     remembers: bool = True
     iteration: int = 0
+    spent: int = 0
     exchanges: list[Exchange] = field(default_factory=list)
     draft: Candidate | None = None
     fault: str = ""
     error: Exception | None = None
     child: Entry | None = None
     verdict: Verdict = Verdict.PENDING
+
+    @property
+    def cost(self) -> float:
+        """Of its calls of a model, as far as that is known."""
+        return sum(call.usage.cost for call in self.exchanges if not math.isnan(call.usage.cost))
+
+
+def worded(score: float) -> str:
+    """A score as a proposer reads it."""
+    return "failed" if math.isnan(score) else f"{score:.10g}"
+
+
+def finite(score: float | None) -> float | None:
+    """None in the place of what JSON cannot hold."""
+    return score if score is not None and math.isfinite(score) else None

@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nextprobe.core.excerpts import one_line
+from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import GEPAConfig
-from nextprobe.solvers.text.entry import Attempt, Entry, Move, Pair, Verdict
-from nextprobe.solvers.text.evaluation.budget import Budget
-from nextprobe.solvers.text.evaluation.evaluator import Outcome
+from nextprobe.solvers.text.entry import Attempt, Entry, Move, Outcome, Pair, Verdict
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.proposal.briefs import Briefs
@@ -48,7 +47,7 @@ class Events:
             self._logger.log(message)
 
     def began(self, seed: Candidate, config: GEPAConfig) -> None:
-        """A sitting starts."""
+        """The run starts, or resumes."""
         task, model = self._pool.task, config.reflection.reflection_lm
         self._run_dir = config.engine.run_dir
         settings = vars(config.engine) | {"reflection_lm": getattr(model, "name", model)}
@@ -100,7 +99,7 @@ class Events:
             "budget_updated",
             metric_calls_used=budget.spent,
             metric_calls_delta=count,
-            metric_calls_remaining=None if budget.limit is None else budget.left,
+            metric_calls_remaining=None if budget.budget is None else budget.remaining,
         )
 
     def scored(self, results: Sequence[tuple[Pair, Outcome]]) -> None:
@@ -159,7 +158,7 @@ class Events:
                 attempt,
                 new_instructions={part: attempt.draft[part] for part in attempt.parts},
                 prompts={call.part: call.prompt for call in attempt.exchanges},
-                raw_lm_outputs={call.part: call.reply.text for call in attempt.exchanges},
+                raw_lm_outputs={call.part: call.reply for call in attempt.exchanges},
             )
 
     def judged(self, attempt: Attempt) -> None:
@@ -213,7 +212,7 @@ class Events:
             )
 
     def _draw_bar(self) -> None:
-        cost = f"cost {self._budget.cost:.4g}" if self._budget.cost else ""
+        cost = f"cost {self._budget.total_cost:.4g}" if self._budget.total_cost else ""
         self.show(self._budget.spent, ", ".join(filter(None, [self._best, cost])))
 
 

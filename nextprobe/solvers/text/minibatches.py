@@ -2,29 +2,31 @@
 
 import random
 
-from nextprobe.solvers.text import tuning
 from nextprobe.solvers.text.entry import Attempt, Entry
-from nextprobe.solvers.text.evaluation.gate import Gate
 from nextprobe.solvers.text.pool import Pool
+from nextprobe.solvers.text.scorer import Scorer
 from nextprobe.solvers.text.task import Mode
+
+MINIBATCH = 3
+SCAN = 3  # Minibatches' worth of examples to try in search of failures.
 
 
 class Minibatches:
     """Examples come in shuffled passes over the training set. A parent is tried on a few more
     than are needed if it solves them, because a solved example teaches nothing."""
 
-    def __init__(self, pool: Pool, gate: Gate, size: int | None, perfect: float | None) -> None:
-        self._pool, self._gate, self._perfect = pool, gate, perfect
+    def __init__(self, pool: Pool, scorer: Scorer, size: int | None, perfect: float | None) -> None:
+        self._pool, self._scorer, self._perfect = pool, scorer, perfect
         self._train = list(dict.fromkeys(pool.task.train))
-        self.size = min(size or tuning.TUNING.minibatch, len(self._train))
+        self.size = min(size or MINIBATCH, len(self._train))
         self._queue: list[int] = []
 
     def fill(self, attempts: list[Attempt], rng: random.Random, spare: float) -> None:
         """Give each attempt its examples, all scored for its parent; fewer if the budget ends."""
-        for _ in range(tuning.TUNING.scan):
+        for _ in range(SCAN):
             parents = dict.fromkeys(attempt.parents[0] for attempt in attempts)
             pairs = [(parent, k) for parent in parents for k in self._to_try(parent, rng)]
-            if not (pairs and self._gate.measure(pairs, spare)):
+            if not (pairs and self._scorer.measure(pairs, spare)):
                 break
         for attempt in attempts:
             attempt.examples = self._pick(attempt.parents[0], rng)

@@ -7,19 +7,16 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from nextprobe.core.errors import InputError
-from nextprobe.core.model.errors import ModelError
-from nextprobe.solvers.text.backends import CONSTANTS, Backend
+from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.checks import checked
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.ending import Reason
 from nextprobe.solvers.text.entry import Move
-from nextprobe.solvers.text.interface import Candidate
-from nextprobe.solvers.text.planning import make_backend
 from nextprobe.solvers.text.proposal.proposer import Proposer
 from nextprobe.solvers.text.result import GEPAResult, held_out, make_result
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.search import Search
-from nextprobe.solvers.text.task import WHOLE, Task
+from nextprobe.solvers.text.task import Task
 
 # If scoring the seed takes more evaluations than this, the model's key is tried first.
 MOST_UNCHECKED = 10
@@ -30,10 +27,6 @@ CAPS = (
     "max_cost",
     "max_time",
 )
-
-
-class ProposerFailed(RuntimeError):
-    """The model never gave a usable reply."""
 
 
 def optimize_anything(
@@ -68,7 +61,19 @@ def optimize_anything(
     """
     config = checked(config)
     task = Task(seed_candidate, dataset, valset, test_set, objective, background)
-    backend = make_backend(config.engine)
+    result = search_text(task, evaluator, batch_evaluator, config)
+    if not result.success:
+        warnings.warn(f"{result.message} The result is the best so far.", stacklevel=2)
+    return result
+
+
+def search_text(
+    task: Task,
+    evaluator: Callable[..., Any] | None,
+    batch_evaluator: Callable[..., Any] | None,
+    config: GEPAConfig,
+) -> GEPAResult:
+    """The same, for a task and settings that have been checked."""
     template = None
     if config.engine.backend == CONSTANTS:
         from nextprobe.solvers.text.constants.backend import ConstantsSearch, template_of
@@ -91,11 +96,13 @@ def optimize_anything(
 
             stack.enter_context(tracked(run))
         try:
-            search = _begin(run, backend, proposer)
-            reason = (
-                ConstantsSearch(run, search, template).finish() if template else _search(search)
-            )
-            return _end(run, reason)
+            search = Search(run, proposer)
+            _begin(run, search, proposer)
+            if template:
+                reason = ConstantsSearch(run, search.planner, search.ending, template).finish()
+            else:
+                reason = _search(search)
+            result = conclude(run, reason)
         except BaseException as error:
             if run.has_champion:
                 with suppress(AttributeError):
@@ -103,6 +110,9 @@ def optimize_anything(
                     error.partial_result = so_far  # type: ignore[attr-defined]
                 error.add_note("This exception's partial_result holds the run so far.")
             raise
+    if run.state.i < 0 and reason.cap == "max_metric_calls":
+        warnings.warn("The budget paid for the seed, but for no other text.", stacklevel=3)
+    return result
 
 
 def conclude(run: TextRun, reason: Reason) -> GEPAResult:
@@ -117,23 +127,25 @@ def conclude(run: TextRun, reason: Reason) -> GEPAResult:
     both = pool.kept[0], pool.champion
     # A run that broke off will be resumed, and its test set should be unseen until then.
     pairs = [(entry, k) for entry in both for k in run.task.test if reason.success]
-    if pairs and run.gate.measure(pairs, must=True):
+    if pairs and run.scorer.measure(pairs, must=True):
         test = held_out(*([pool.value(e.scores[k]) for k in run.task.test] for e in both))
     figures = test._asdict() if test else None
-    run.store.note({"ending": reason._asdict() | {"test": figures}})
+    ending = {"message": reason.message, "success": reason.success, "test": figures}
+    run.store.note({"ending": ending})
     run.events.ended(reason.message, figures)
     return make_result(run, reason.success, reason.message, test)
 
 
-def _begin(run: TextRun, backend: Backend, proposer: Proposer | None) -> Search:
-    search = Search(run, backend, proposer)
+def _begin(run: TextRun, search: Search, proposer: Proposer | None) -> None:
     seed = search.known_seed()
     if proposer and seed and not run.has_champion and len(run.task.val) > MOST_UNCHECKED:
-        _try_key(proposer)
-    seed = seed or _write_seed(search)
-    run.events.began(seed, run.config)
+        proposer.try_keys()
+    while not seed:
+        if search.ending.has_given_up() or not search.ending.may_ask():
+            raise search.ending.failure()
+        search.propose([attempt := search.planner.attempt(Move.SEED)])
+        seed = attempt.draft
     search.begin(seed)
-    return search
 
 
 def _search(search: Search) -> Reason:
@@ -142,51 +154,5 @@ def _search(search: Search) -> Reason:
         search.propose(attempts)
         search.judge(attempts)
     if search.ending.failures and not search.ending.has_draft:
-        raise _failure(search)
+        raise search.ending.failure()
     return reason
-
-
-def _end(run: TextRun, reason: Reason) -> GEPAResult:
-    result = conclude(run, reason)
-    if run.state.i < 0 and "max_metric_calls" in reason.message:
-        warnings.warn("The budget paid for the seed, but for no other text.", stacklevel=3)
-    if not result.success:
-        warnings.warn(f"{result.message} The result is the best so far.", stacklevel=3)
-    return result
-
-
-def _write_seed(search: Search) -> Candidate:
-    while not search.ending.has_given_up() and search.ending.may_ask():
-        attempt = search.planner.attempt(Move.SEED)
-        attempt.parts = [WHOLE]
-        search.propose([attempt])
-        if attempt.draft:
-            return attempt.draft
-    raise _failure(search)
-
-
-def _try_key(proposer: Proposer) -> None:
-    for writer in proposer.writers.values():
-        if writer.model:
-            from nextprobe.core.model.client import check
-
-            try:
-                check(writer.model)
-            except ModelError as error:
-                raise error.at_outset("The search") from None
-
-
-def _failure(search: Search) -> Exception:
-    if not search.ending.failures:
-        return InputError("max_reflection_cost was spent before there was a seed; raise it.")
-    last = search.ending.failures[-1]
-    if isinstance(last.error, ModelError):
-        return last.error.at_outset("The search")
-    said = f"The last was refused because {last.fault}. It must end in a fenced block"
-    if last.error:
-        said = f"The last call raised {last.fault.rstrip('.')}"
-    failure = ProposerFailed(
-        f"The proposer gave no usable reply in {len(search.ending.failures)} attempts. {said}."
-    )
-    failure.__cause__ = last.error
-    return failure

@@ -3,43 +3,42 @@
 import math
 import numbers
 import random
+from collections.abc import Callable
+from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.names import choose
-from nextprobe.solvers.text import tuning
-from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS, Backend
+from nextprobe.solvers.text.backends import CONSTANTS, Backend
 from nextprobe.solvers.text.backends.best_of_n import BestOfN
 from nextprobe.solvers.text.backends.islands import Islands
 from nextprobe.solvers.text.backends.pareto import Pareto
-from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.entry import Attempt, Entry, Move
 from nextprobe.solvers.text.merging import Merging, combine
 from nextprobe.solvers.text.minibatches import Minibatches
 from nextprobe.solvers.text.run import TextRun
-from nextprobe.solvers.text.task import REFINER, Mode
+from nextprobe.solvers.text.task import REFINER, WHOLE, Mode
 
-
-def make_backend(engine: EngineConfig) -> Backend:
-    """The backend that the settings name."""
-    if isinstance(engine.backend, str):
-        name = choose("backend", engine.backend, BACKENDS)
-        if name in ("pareto", CONSTANTS):
-            return Pareto(engine.candidate_selection_strategy)
-        return Islands() if name == "islands" else BestOfN()
-    if isinstance(engine.backend, type) or not isinstance(engine.backend, Backend):
-        names = ", ".join(BACKENDS)
-        raise InputError(f"backend must be {names}, or an object with a method plan(state, rng).")
-    return engine.backend
+MOST_AT_ONCE = 16
+LEAST_ROUNDS, ROUNDS_WITH_EXAMPLES = 4, 40  # A run is not made wider than leaves it so many.
+MERGE_EVERY = 6
+# Each named backend, from the settings' candidate_selection_strategy.
+MAKERS: dict[str, Callable[[Any], Backend]] = {
+    "pareto": Pareto,
+    "islands": lambda _: Islands(),
+    "best_of_n": lambda _: BestOfN(),
+    CONSTANTS: Pareto,
+}
 
 
 class Planner:
     """It numbers all attempts."""
 
-    def __init__(self, run: TextRun, backend: Backend) -> None:
-        config = run.config
-        self._run, self._backend = run, backend
+    def __init__(self, run: TextRun) -> None:
+        self._run, config, backend = run, run.config, run.config.engine.backend
+        strategy = config.engine.candidate_selection_strategy
+        self._backend = MAKERS[backend](strategy) if isinstance(backend, str) else backend
         size, perfect = config.reflection.reflection_minibatch_size, config.reflection.perfect_score
-        self.minibatches = Minibatches(run.pool, run.gate, size, perfect)
+        self.minibatches = Minibatches(run.pool, run.scorer, size, perfect)
         self._merging = Merging(run.pool, config.merge) if config.merge else None
         self._next_id = 1 + max((attempt.id for attempt in run.attempts), default=-1)
         self._merged_at = run.state.i
@@ -55,7 +54,8 @@ class Planner:
         self._next_id += 1
         is_own = self._run.config.engine.backend == CONSTANTS
         self._run.state.i += is_own or move in (Move.REFLECT, Move.MERGE)
-        return Attempt(self._next_id - 1, move, parents, iteration=self._run.state.i + 1)
+        parts, iteration = [WHOLE] if move == Move.SEED else [], self._run.state.i + 1
+        return Attempt(self._next_id - 1, move, parents, parts=parts, iteration=iteration)
 
     def proposals_left(self) -> float:
         """Under the cap on their number."""
@@ -65,15 +65,15 @@ class Planner:
     def width(self) -> int:
         """How many proposals to make side by side. They cannot learn from each other, so unless
         workers are asked for there is one, and a short run has few."""
-        run, rules = self._run, tuning.TUNING
+        run = self._run
         engine, room, left = run.config.engine, run.budget.room(), self.proposals_left()
         is_single = run.task.mode == Mode.SINGLE
         each = 1 if is_single else self.minibatches.size + run.racing.depth
         workers = engine.max_workers or 1
         in_all = min((room + run.budget.spent) / each, left + run.state.i + 1)
-        usual = min(workers, rules.most_at_once, in_all / rules.least_rounds)
+        usual = min(workers, MOST_AT_ONCE, in_all / LEAST_ROUNDS)
         if not is_single:  # Here the evaluations of a few proposals keep the workers busy.
-            usual = min(usual, max(in_all / rules.rounds_with_examples, 2))
+            usual = min(usual, max(in_all / ROUNDS_WITH_EXAMPLES, 2))
         affordable = (room - run.racing.need()) / each + 1
         return int(max(min(engine.proposals_at_once or usual, left, affordable), 1))
 
@@ -87,7 +87,7 @@ class Planner:
         for attempt in attempts:
             parent = attempt.parents[0]
             if run.task.mode == Mode.MULTI and run.budget.spent > spent:
-                run.pool.frontier.offer(parent, run.pool.estimate(parent))
+                run.pool.offer(parent)
             if attempt.move == Move.REFLECT:
                 attempt.parts = self._parts(parent, attempt.examples)
         return attempts
@@ -104,7 +104,7 @@ class Planner:
 
     def _merge(self) -> Attempt | None:
         run = self._run
-        if not self._merging or run.state.i - self._merged_at < tuning.TUNING.merge_every:
+        if not self._merging or run.state.i - self._merged_at < MERGE_EVERY:
             return None
         self._merged_at = run.state.i
         if not (partner := self._merging.partner()):

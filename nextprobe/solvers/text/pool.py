@@ -4,18 +4,18 @@ import bisect
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from nextprobe.core.model.messages import Picture
-from nextprobe.solvers.text.entry import Entry, Move
-from nextprobe.solvers.text.evaluation.evaluator import Outcome
-from nextprobe.solvers.text.evaluation.side_info import shrink
+from nextprobe.solvers.text.entry import Entry, Outcome
 from nextprobe.solvers.text.frontier import Frontier
 from nextprobe.solvers.text.identity import digest
-from nextprobe.solvers.text.interface import Candidate, SideInfo
+from nextprobe.solvers.text.interface import SideInfo
+from nextprobe.solvers.text.side_info import shrink
 from nextprobe.solvers.text.task import Task
 
-Merit = tuple[float, float, float]
+Rank = tuple[float, float, float]
 
 
 class Pool:
@@ -41,17 +41,12 @@ class Pool:
         """Whether a candidate was the first to reach the best score on a validation example."""
         return example in self.best_outputs and self.best_outputs[example][1] is entry
 
-    def enter(
-        self, parts: Candidate, parents: tuple[Entry, ...], move: Move, spent: int
-    ) -> tuple[Entry, bool]:
-        """The entry of a text, and whether it is new."""
-        key = digest(self.task.shown(parts))
-        if is_new := key not in self._by_content:
-            entry = Entry(len(self.entries), parts, parents, move, spent)
-            entry.turn = parents[0].turn if parents else 0
-            self._by_content[key] = entry
+    def enter(self, entry: Entry) -> Entry:
+        """Add an entry, unless an earlier one has its text. Returns the one that stands."""
+        known = self._by_content.setdefault(digest(self.task.shown(entry.parts)), entry)
+        if known is entry:
             self.entries.append(entry)
-        return self._by_content[key], is_new
+        return known
 
     def keep(self, entry: Entry) -> None:
         """Give a candidate its index."""
@@ -85,7 +80,7 @@ class Pool:
             return score
         return -math.inf if self.lowest < 0 else 0.0
 
-    def merit(self, entry: Entry, examples: Sequence[int]) -> Merit:
+    def rank(self, entry: Entry, examples: Sequence[int]) -> Rank:
         """What candidates are ranked by, on examples on which they have been scored."""
         valid = [score for k in examples if not math.isnan(score := entry.scores[k])]
         failures = len(examples) - len(valid)
@@ -120,10 +115,22 @@ class Pool:
         allowance = self.score(self.champion) - self.mean(self.champion, known)
         return self.mean(entry, known) + (allowance if math.isfinite(allowance) else 0.0)
 
+    def metrics(self, entry: Entry) -> dict[str, float]:
+        """The means of a candidate's sub-scores on validation examples."""
+        values = defaultdict(list)
+        for example in self.common(entry):
+            for name, value in entry.metrics.get(example, {}).items():
+                values[name].append(value)
+        return {name: fmean(each) for name, each in values.items()}
+
+    def offer(self, entry: Entry) -> None:
+        """Bring the frontier up to date with what is known of a candidate."""
+        self.frontier.offer(entry, self.estimate(entry))
+
     def specialist(self, example: int) -> Entry:
         """The best on one example; of equals, the champion."""
         known = [entry for entry in (self.champion, *self.kept) if example in entry.scores]
-        return max(known, key=lambda entry: self.merit(entry, [example]))
+        return max(known, key=lambda entry: self.rank(entry, [example]))
 
     def _remember(self, entry: Entry, example: int, outcome: Outcome) -> None:
         score, best = outcome.score, self.best_outputs.get(example)

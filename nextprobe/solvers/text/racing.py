@@ -10,27 +10,33 @@ import random
 from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
-from nextprobe.solvers.text import tuning
+from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.entry import Entry
-from nextprobe.solvers.text.evaluation.budget import Budget
-from nextprobe.solvers.text.evaluation.gate import Gate
 from nextprobe.solvers.text.pool import Pool
+from nextprobe.solvers.text.scorer import Scorer
 from nextprobe.solvers.text.task import Mode
 
 NORMAL = NormalDist()
+FIRST_LOOK = 3  # Examples, before any runner is dropped.
+# The depth is the most of so many examples, and these shares of the budget and of the spending.
+LEAST_DEPTH, DEPTH_OF_BUDGET, DEPTH_OF_SPENT = 8, 0.01, 0.05
+HOPELESS = 0.15  # A runner stops when its chance to win is below this.
+PRIOR_EXAMPLES = 4.0  # The weight of the belief that a child is like its parent.
+CHECKPOINT = 8.0  # Validation sets' worth of spending between full scorings.
+FINALISTS = 3
 
 
 class Racing:
-    """Decides who leads and who is champion. `stride` evaluations keep all workers busy."""
+    """Decides who leads and who is champion. The run would stop at the score `target`."""
 
     def __init__(
-        self, pool: Pool, gate: Gate, budget: Budget, engine: EngineConfig, seed: int, stride: int
+        self, pool: Pool, scorer: Scorer, budget: Budget, engine: EngineConfig, target: float
     ) -> None:
-        self._pool, self._gate, self._budget, self._engine = pool, gate, budget, engine
-        self._stride, self._tuning = stride, tuning.TUNING
+        self._pool, self._scorer, self._budget, self._engine = pool, scorer, budget, engine
+        self._workers, self._target = engine.max_workers or 1, target
         self._order = list(dict.fromkeys(pool.task.val))
-        random.Random(f"order {seed}").shuffle(self._order)
+        random.Random(f"order {int(engine.seed or 0)}").shuffle(self._order)
         self.depth = len(self._order)
         self.leaders: list[Entry] = []
         self.checked_at = 0
@@ -42,34 +48,33 @@ class Racing:
 
     def deepen(self, proposals_left: float) -> None:
         """Set the depth for the next round."""
-        spent, room, rules = self._budget.spent, self._budget.room(), self._tuning
-        depths = [rules.least_depth, rules.depth_of_spent * spent]
-        depths.append(rules.depth_of_budget * (spent + room))
+        spent, room = self._budget.spent, self._budget.room()
+        depths = [LEAST_DEPTH, DEPTH_OF_SPENT * spent, DEPTH_OF_BUDGET * (spent + room)]
         if proposals_left < math.inf:
             depths.append(room / (proposals_left + 1))
         self.depth = int(min(max(depths) if self._engine.racing else math.inf, len(self._order)))
 
     def race(self, runners: Sequence[Entry], rng: random.Random) -> None:
         """Find out whether any of these new candidates should lead."""
-        pool, course = self._pool, self._order[: self.depth]
+        pool, sample = self._pool, self._order[: self.depth]
         spare = self.need() - self.depth  # Whoever leads afterwards can still be scored fully.
         rival = pool.leader
-        if is_deeper := any(k not in rival.scores for k in course):
-            self._gate.measure([(rival, k) for k in course], self.for_test())
+        if is_deeper := any(k not in rival.scores for k in sample):
+            self._scorer.measure([(rival, k) for k in sample], self.for_test())
             self._challenge(rival)
-        self._run(runners, rival, rng.sample(course, len(course)), spare)
+        self._run(runners, rival, rng.sample(sample, len(sample)), spare)
         for runner in runners:
-            if all(k in runner.scores for k in course):
+            if all(k in runner.scores for k in sample):
                 self._weigh(runner)
         for entry in dict.fromkeys([*runners, *[rival] * is_deeper]):
-            pool.frontier.offer(entry, pool.estimate(entry))
+            pool.offer(entry)
 
-    def checkpoint(self, target: float) -> None:
+    def checkpoint(self) -> None:
         """Score the leader fully if that is due, or if it seems to have reached the target."""
         pool, size = self._pool, len(self._order)
-        is_due = self._budget.spent - self.checked_at >= self._tuning.checkpoint * size
+        is_due = self._budget.spent - self.checked_at >= CHECKPOINT * size
         if pool.leader is not pool.champion and (
-            pool.estimate(pool.leader) >= target
+            pool.estimate(pool.leader) >= self._target
             or (is_due and self._budget.room() >= 2 * size + self.need())
         ):
             self._complete([pool.leader])
@@ -83,7 +88,7 @@ class Racing:
         """Let the latest leaders run for the championship, as far as the budget goes."""
         pool = self._pool
         latest = dict.fromkeys([pool.leader, *reversed(self.leaders)])
-        finalists = [e for e in list(latest)[: self._tuning.finalists] if not pool.is_complete(e)]
+        finalists = [e for e in list(latest)[:FINALISTS] if not pool.is_complete(e)]
         self._complete(finalists)
         self._reconsider()
 
@@ -93,7 +98,7 @@ class Racing:
         while self._engine.noisy and pool.task.mode == Mode.MULTI:
             holders = [(pool.specialist(task), task) for task in self._order]
             lucky = [(entry, task) for entry, task in holders if task not in entry.repeats]
-            if not (lucky and self._gate.measure(lucky, self.for_test(), again=True)):
+            if not (lucky and self._scorer.measure(lucky, self.for_test(), again=True)):
                 return
 
     def confirm(self, entry: Entry) -> None:
@@ -107,7 +112,7 @@ class Racing:
             missing = [k for k in self._order if k not in entry.scores]
             if len(missing) <= self._budget.room() - self.for_test():
                 self._run([entry], pool.champion, missing, self.for_test(), caution=4)
-                pool.frontier.offer(entry, pool.estimate(entry))
+                pool.offer(entry)
                 self._challenge(entry)
         self.checked_at = self._budget.spent
 
@@ -115,21 +120,21 @@ class Racing:
         self,
         runners: Sequence[Entry],
         rival: Entry,
-        course: list[int],
+        sample: list[int],
         spare: float,
         caution: float = 1,
     ) -> None:
-        """Score runners on growing stretches of the course, and drop the hopeless between them."""
+        """Score runners on growing stretches of the sample, and drop the hopeless between them."""
         # Scores from before the race are a runner's best: they are why it is here.
         earlier = {runner: set(runner.scores) for runner in runners}
         field, done = list(runners), 0
-        while field and done < len(course):
-            step = max(self._tuning.first_look, done // 2, -(-self._stride // len(field)))
-            stretch = course[done : done + step] if self._engine.racing else course
+        while field and done < len(sample):
+            step = max(FIRST_LOOK, done // 2, -(-self._workers // len(field)))
+            stretch = sample[done : done + step] if self._engine.racing else sample
             done += len(stretch)
-            if not self._gate.measure([(r, k) for r in field for k in stretch], spare):
+            if not self._scorer.measure([(r, k) for r in field for k in stretch], spare):
                 break
-            least = self._tuning.hopeless / caution
+            least = HOPELESS / caution
             field = [r for r in field if self._chance(r, rival, earlier[r]) >= least]
         for runner in runners:
             if gaps := self._gaps(runner, rival, self._pool.common(runner, rival)):
@@ -138,9 +143,9 @@ class Racing:
 
     def _chance(self, runner: Entry, rival: Entry, earlier: set[int]) -> float:
         """That the runner's total would be the higher, were both scored on all examples."""
-        pool, prior = self._pool, self._tuning.prior_examples
+        pool, prior = self._pool, PRIOR_EXAMPLES
         known = pool.common(runner, rival)
-        if pool.merit(runner, known)[0] < pool.merit(rival, known)[0]:
+        if pool.rank(runner, known)[0] < pool.rank(rival, known)[0]:
             return 0.0
         fresh = [k for k in known if k not in earlier]
         gaps, unknown = self._gaps(runner, rival, fresh), len(pool.task.val) - len(known)
@@ -172,11 +177,11 @@ class Racing:
         return [gap for gap in gaps if math.isfinite(gap)]
 
     def _weigh(self, runner: Entry) -> None:
-        """A runner that has finished the course leads if it is no worse: it has gains to show."""
+        """A runner that has finished the sample leads if it is no worse: it has gains to show."""
         pool = self._pool
         self._challenge(runner)
         known = pool.common(runner, pool.leader)
-        if pool.merit(runner, known) >= pool.merit(pool.leader, known):
+        if pool.rank(runner, known) >= pool.rank(pool.leader, known):
             pool.leader = runner
             self.leaders.append(runner)
 
@@ -196,7 +201,7 @@ class Racing:
     def _outranks(self, entry: Entry, champion: Entry) -> bool:
         """On a tie in validation the later one wins, for what it has gained in training. The seed
         gives way only to a better score."""
-        ours, theirs = (self._pool.merit(e, self._pool.task.val) for e in (entry, champion))
+        ours, theirs = (self._pool.rank(e, self._pool.task.val) for e in (entry, champion))
         is_later = self._pool.task.mode == Mode.GENERAL and entry.id > champion.id > 0
         return ours > theirs or (ours == theirs and is_later)
 
@@ -208,13 +213,13 @@ class Racing:
         pool.leader = pool.champion
         pool.frontier.records.clear()
         for entry in pool.kept:
-            pool.frontier.offer(entry, pool.estimate(entry))
+            pool.offer(entry)
 
     def _measure_again(self, entry: Entry) -> bool:
         passes = self._passes(entry)
         pairs = [(entry, k) for k in self._order if len(entry.repeats.get(k, ())) == passes]
         affordable = len(pairs) <= self._budget.room() - self.for_test()
-        return affordable and self._gate.measure(pairs, again=True)
+        return affordable and self._scorer.measure(pairs, again=True)
 
     def _passes(self, entry: Entry) -> int:
         """How often a candidate has been measured again on every example."""

@@ -9,13 +9,14 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple, Self
 
 from nextprobe.core.errors import InputError
+from nextprobe.core.migrations import Migrations
 from nextprobe.core.secrets import Secrets
-from nextprobe.solvers.text.evaluation.side_info import Plain
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.side_info import Plain
 from nextprobe.solvers.text.task import REFINER, WHOLE, Mode
 
-VERSION = 1
+MIGRATIONS: Migrations[Mapping[str, Any]] = Migrations()
 
 
 class HeldOut(NamedTuple):
@@ -46,7 +47,7 @@ class GEPAResult:
     val_aggregate_subscores: list[dict[str, float]] | None
     per_objective_best_candidates: dict[str, set[int]] | None
     objective_pareto_front: dict[str, float] | None
-    best_outputs_valset: dict[int, list[tuple[int, Any]]] | None
+    best_outputs_valset: dict[int, list[tuple[int, tuple[float, Candidate, Any]]]] | None
     total_metric_calls: int
     num_full_val_evals: int
     run_dir: str | None
@@ -109,28 +110,16 @@ class GEPAResult:
             ]
             for place, best in self.best_outputs_valset.items()
         }
-        return plain | {"test": self.test and self.test._asdict(), "version": VERSION}
+        return plain | {"test": self.test and self.test._asdict(), "version": MIGRATIONS.version}
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any]) -> Self:
         """The reverse of `to_dict`, also after a trip through JSON."""
-        if d.get("version") not in range(1, VERSION + 1):
-            raise InputError(
-                "This result was saved by another program, or by a newer nextprobe; if so, upgrade."
-            )
-        given = {field.name: d[field.name] for field in fields(cls)}
-        given["val_subscores"] = [{int(k): x for k, x in s.items()} for s in d["val_subscores"]]
-        fronts = d["per_val_instance_best_candidates"].items()
-        given["per_val_instance_best_candidates"] = {int(k): set(best) for k, best in fronts}
-        if named := d["per_objective_best_candidates"]:
-            given["per_objective_best_candidates"] = {k: set(best) for k, best in named.items()}
-        if outputs := d["best_outputs_valset"]:
-            given["best_outputs_valset"] = {
-                int(place): [(k, tuple(output)) for k, output in best]
-                for place, best in outputs.items()
-            }
-        given["test"] = d["test"] and HeldOut(**d["test"])
-        return cls(**given)
+        from pydantic import TypeAdapter
+
+        if not isinstance(version := d.get("version"), int):
+            raise InputError("This result was saved by another program than nextprobe.")
+        return TypeAdapter(cls).validate_python(MIGRATIONS.upgrade(d, version, "This result"))
 
     def candidate_tree_dot(self) -> str:
         """The family tree in Graphviz's language."""
@@ -214,5 +203,5 @@ def make_result(run: TextRun, success: bool, message: str, test: HeldOut | None)
         best_idx_per_task=specialists or None,
         test=test,
         model_calls=run.budget.model_calls,
-        cost=run.budget.cost,
+        cost=run.budget.total_cost,
     )

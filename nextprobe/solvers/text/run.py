@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -15,20 +14,21 @@ from nextprobe.core.fingerprint import fingerprint
 from nextprobe.core.progress import progress_bar
 from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text import stoppers
+from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import GEPAConfig
-from nextprobe.solvers.text.entry import Attempt, Entry, Move, Verdict
-from nextprobe.solvers.text.evaluation.budget import Budget
+from nextprobe.solvers.text.contents import Contents
+from nextprobe.solvers.text.entry import Attempt, Entry, Move
 from nextprobe.solvers.text.evaluation.capture import capturing
-from nextprobe.solvers.text.evaluation.evaluator import Caller, Outcome
-from nextprobe.solvers.text.evaluation.gate import Gate
-from nextprobe.solvers.text.evaluation.waiting import Workers
+from nextprobe.solvers.text.evaluation.evaluator import Caller
+from nextprobe.solvers.text.evaluation.workers import Workers
 from nextprobe.solvers.text.events import Events
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.proposal.briefs import DEFAULT_REFINER_PROMPT, Briefs
 from nextprobe.solvers.text.racing import Racing
+from nextprobe.solvers.text.scorer import Scorer
 from nextprobe.solvers.text.state import SearchState
-from nextprobe.solvers.text.store import Contents, Store
+from nextprobe.solvers.text.store import Store
 from nextprobe.solvers.text.task import REFINER, Mode, Task
 
 
@@ -46,7 +46,6 @@ class TextRun:
         engine, reflection = config.engine, config.reflection
         self.task, self.config, self.stack = task, config, stack
         self.stoppers = list(stoppers.flattened(config.stop_callbacks))
-        self._take_limits_of_stoppers()
         declared = evaluator if batch_evaluator is None else batch_evaluator
         engine.noisy = engine.noisy or getattr(declared, "noisy", None) is True
         if isinstance(name := getattr(declared, "evaluator_id", None), str):
@@ -64,7 +63,7 @@ class TextRun:
         )
         remembered = engine.best_example_evals_k if self.caller.wants_state else 0
         self.pool = Pool(task, engine.frontier_type, remembered, reflection.max_feedback)
-        self.budget = Budget(engine)
+        self.budget = Budget(engine.max_metric_calls, engine.max_cost, engine.max_time)
         self.state = SearchState(self.pool, self.budget)
         self.briefs = Briefs(self.pool, reflection, secrets)
         self.events = Events(
@@ -72,9 +71,12 @@ class TextRun:
         )
         self.events.callbacks += config.callbacks or []
         self.folder = Path(engine.run_dir).expanduser() if engine.run_dir else None
-        self.attempts: list[Attempt] = []  # Those of earlier sittings, and those at a seed.
+        self.attempts: list[Attempt] = []  # Those of earlier processes, and those at a seed.
+        self.scorer = Scorer(self.caller, self.workers, self.pool, self.budget, self.events)
+        target = stoppers.lowest(math.inf, self.stoppers, "threshold")
+        self.racing = Racing(self.pool, self.scorer, self.budget, engine, target)
         self._standing: tuple[Entry, Entry, float] | None = None
-        if self.budget.left < (least := len({*task.val}) + 2 * len({*task.test})):
+        if self.budget.remaining < (least := len({*task.val}) + 2 * len({*task.test})):
             tested = " and for scoring it and the winner on the test set" * bool(task.test)
             raise InputError(
                 f"max_metric_calls is {engine.max_metric_calls}, but {least} evaluations are "
@@ -86,28 +88,28 @@ class TextRun:
             warnings.warn(f"{message} The test score {effect}.", stacklevel=3)
 
     def open(self) -> None:
-        """Start a sitting."""
+        """Take the folder, and go on from what it holds."""
         engine, enter = self.config.engine, self.stack.enter_context
         self.store = enter(closing(Store(self.folder)))
         contents = self.store.contents()
+        self.facts = contents.facts
         self._introduce(contents)
-        self.gate = Gate(self.caller, self.workers, self.pool, self.budget, self.store, self.events)
-        stride = engine.max_workers or 1
-        self.racing = Racing(self.pool, self.gate, self.budget, engine, self.seed, stride)
-        self._replay(contents)
+        self._restore(contents)
+        self.budget.recorder = self.store if self.folder else None
         if engine.capture_stdio:
             enter(capturing())
         bar = progress_bar(engine.max_metric_calls, self.budget.spent, engine.display_progress_bar)
         self.events.show = enter(bar)
 
-    def enter(self, parts: Candidate, parents: tuple[Entry, ...], move: Move) -> tuple[Entry, bool]:
-        """The entry of a text, and whether it is new."""
+    def enter(self, parts: Candidate, parents: tuple[Entry, ...], move: Move) -> Entry:
+        """The entry of a text, which is made if the text is new."""
         if self.config.refiner and REFINER not in parts:
             parts = parts | {REFINER: DEFAULT_REFINER_PROMPT}
-        entry, is_new = self.pool.enter(parts, parents, move, self.budget.spent)
-        if is_new:
+        new = Entry(len(self.pool.entries), parts, parents, move, self.budget.spent)
+        new.turn = parents[0].turn if parents else 0
+        if (entry := self.pool.enter(new)) is new:
             self.store.save_entry(entry)
-        return entry, is_new
+        return entry
 
     def keep(self, entry: Entry) -> None:
         """Let a candidate be a parent and a part of the result."""
@@ -120,27 +122,11 @@ class TextRun:
         pool, budget = self.pool, self.budget
         standing = pool.leader, pool.champion, pool.score(pool.champion)
         if standing != self._standing:
-            self.store.save_standing(budget.spent, budget.cost, *standing)
+            self.store.save_standing(budget.spent, budget.total_cost, *standing)
             if self._standing and pool.champion is not self._standing[1]:
                 raced = (*raced, pool.champion)
             self._standing = standing
         self.events.validated(list(dict.fromkeys(raced)))
-
-    def _take_limits_of_stoppers(self) -> None:
-        """A limit that is known beforehand can be kept exactly, and planned for."""
-        engine, given = self.config.engine, self.stoppers
-        engine.max_metric_calls = stoppers.lowest(
-            engine.max_metric_calls, given, "max_metric_calls"
-        )
-        proposals = stoppers.lowest(engine.max_candidate_proposals, given, "max_proposals")
-        engine.max_candidate_proposals = proposals
-        own = [stopper for stopper in given if getattr(stopper, "reflection_lm", None) is None]
-        cost = stoppers.lowest(engine.max_reflection_cost, own, "max_reflection_cost_usd")
-        engine.max_reflection_cost = cost
-        for stopper in given:
-            if isinstance(stopper, stoppers.TimeoutStopCondition):
-                left = stopper.start_time + stopper.timeout_seconds - time.time()
-                engine.max_time = min(left, engine.max_time or math.inf)
 
     def _introduce(self, contents: Contents) -> None:
         """Refuse another task's folder, and write down what this task is."""
@@ -155,9 +141,9 @@ class TextRun:
                 )
             if evaluator != facts["evaluator"]:
                 self._meet_other_evaluator(facts, str(evaluator))
-        elif contents.candidates:  # Nothing was paid for.
+        elif contents.entries:  # Nothing was paid for.
             self.store.clear()
-            contents.candidates.clear()
+            contents.entries.clear()
         splits = {"train": task.train, "val": task.val, "test": task.test}
         self.store.note(
             {
@@ -184,43 +170,23 @@ class TextRun:
             )
         warnings.warn(f"{subject} Its scores are taken to hold still.", stacklevel=1)
 
-    def _replay(self, contents: Contents) -> None:
-        pool, budget, entries = self.pool, self.budget, self.pool.entries
-        for id, parts, parents, move, spent, _ in contents.candidates:
-            if self.config.refiner and self.task.is_text:
-                parts.setdefault(REFINER, DEFAULT_REFINER_PROMPT)
-            pool.enter(parts, tuple(entries[k] for k in parents), Move(move), spent)
-            assert entries[-1].id == id
-        kept = sorted((row.place, row.id) for row in contents.candidates if row.place is not None)
-        for _, id in kept:
-            pool.keep(entries[id])
-        pool.pictures |= contents.pictures
-        for row in contents.evaluations:
-            budget.spent += 1
-            if row.info is not None:
-                score = math.nan if row.score is None else row.score
-                outcome = Outcome(score, row.info, row.info, row.metrics or {})
-                pool.record(entries[row.candidate], row.example, outcome)
-                budget.evaluation_cost += row.cost or 0.0
-        for saved in contents.attempts:
-            plan = dict(saved.plan)
-            plan["parents"] = tuple(entries[k] for k in plan["parents"])
-            attempt = Attempt(saved.id, Move(saved.move), iteration=saved.iteration, **plan)
-            attempt.draft, attempt.fault = saved.draft, saved.fault
-            attempt.child = None if saved.child is None else entries[saved.child]
-            attempt.verdict = Verdict(saved.verdict)
-            self.attempts.append(attempt)
-            budget.model_calls += len(saved.exchanges)
-            budget.model_cost += sum(call["cost"] or 0.0 for call in saved.exchanges)
-            self.state.i = max(self.state.i, saved.iteration - 1)
+    def _restore(self, contents: Contents) -> None:
+        pool, budget, entries = self.pool, self.budget, contents.entries
+        for entry in entries if self.config.refiner and self.task.is_text else ():
+            entry.parts.setdefault(REFINER, DEFAULT_REFINER_PROMPT)
+        contents.fill(pool)
+        budget.restore(contents.evaluations)
+        budget.interrupt(dict.fromkeys(budget.pending, "Its process ended."))
+        self.attempts = contents.attempts
+        for attempt in self.attempts:
+            budget.note_calls(attempt)
+            self.state.i = max(self.state.i, attempt.iteration - 1)
         if contents.standings:
-            last = contents.standings[-1]
-            pool.leader, pool.champion = entries[last.leader], entries[last.champion]
             self._standing = pool.leader, pool.champion, pool.score(pool.champion)
             self.racing.leaders = [entries[standing.leader] for standing in contents.standings]
             self.racing.checked_at = budget.spent
             for entry in pool.kept:
-                pool.frontier.offer(entry, pool.estimate(entry))
+                pool.offer(entry)
 
     @property
     def has_champion(self) -> bool:

@@ -10,8 +10,6 @@ from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.solvers.parallel import collect
-from nextprobe.solvers.text import stoppers
-from nextprobe.solvers.text.backends import Backend
 from nextprobe.solvers.text.ending import Ending
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, Verdict
 from nextprobe.solvers.text.interface import Candidate
@@ -27,16 +25,15 @@ class Search:
     """Whoever drives it gives the attempts from `prepare` their drafts, and hands them to
     `receive` and then to `judge`. With a `proposer`, `propose` does the first two."""
 
-    def __init__(self, run: TextRun, backend: Backend, proposer: Proposer | None) -> None:
+    def __init__(self, run: TextRun, proposer: Proposer | None) -> None:
         self._run, self._pool, self._proposer = run, run.pool, proposer
-        self.planner = Planner(run, backend)
+        self.planner = Planner(run)
         self.ending = Ending(run, self.planner)
         self._rng = random.Random(f"{run.seed} {len(run.attempts)}")
-        self._target = stoppers.lowest(math.inf, run.stoppers, "threshold")
         self._lessons: dict[str, list[Attempt]] = defaultdict(list)
         for attempt in run.attempts:
             if attempt.verdict not in (Verdict.PENDING, Verdict.KEPT):
-                self._note_setback(attempt)
+                self._note_rejection(attempt)
         self._tuning = None
         if run.config.engine.tune_constants:
             from nextprobe.solvers.text.constants.move import TuningMove
@@ -44,24 +41,25 @@ class Search:
             self._tuning = TuningMove(run, self.planner)
 
     def known_seed(self) -> Candidate | None:
-        """The user's seed, or the one that a model has written in an earlier sitting."""
+        """The user's seed, or the one that a model has written in an earlier process."""
         drafts = [attempt.draft for attempt in self._run.attempts if attempt.move == Move.SEED]
         return self._run.task.seed or next(filter(None, drafts), None)
 
     def begin(self, seed: Candidate) -> None:
-        """Score the seed, and finish what an earlier sitting left half done."""
+        """Score the seed, and finish what an earlier process left half done."""
         run, pool = self._run, self._pool
-        entry, _ = run.enter(seed, (), Move.SEED)
+        run.events.began(seed, run.config)
+        entry = run.enter(seed, (), Move.SEED)
         run.keep(entry)
         if not run.has_champion:
-            if not run.gate.measure([(entry, k) for k in run.task.val], must=True):
+            if not run.scorer.measure([(entry, k) for k in run.task.val], must=True):
                 raise InputError(
                     "Interrupted evaluations have left too few to score the seed. Raise "
                     "max_metric_calls and run again."
                 )
             pool.leader = pool.champion = entry
             run.racing.confirm(entry)
-            pool.frontier.offer(entry, pool.estimate(entry))
+            pool.offer(entry)
         run.note_standing(entry)
         for attempt in run.attempts:
             if attempt.move == Move.SEED and attempt.verdict == Verdict.PENDING:
@@ -114,12 +112,11 @@ class Search:
     def receive(self, attempt: Attempt) -> None:
         """Charge and journal an attempt that has its draft or its fault."""
         run = self._run
-        costs = [exchange.reply.usage.cost for exchange in attempt.exchanges]
-        run.budget.model_calls += len(costs)
-        run.budget.model_cost += sum(cost for cost in costs if not math.isnan(cost))
+        run.budget.note_calls(attempt)
+        attempt.spent = run.budget.spent
         if attempt.draft is None:
             attempt.verdict = Verdict.UNUSABLE
-        run.store.save_attempt(attempt, run.budget.spent)
+        run.store.save_attempt(attempt)
         run.events.proposed(attempt)
         attempt.exchanges = []
         if attempt.move == Move.SEED:
@@ -144,31 +141,27 @@ class Search:
         specialists = self._specialists(attempts, pool.entries[known:])
         if runners:
             run.racing.race(list(dict.fromkeys(runners)), self._rng)
-        self.checkpoint()
+        run.racing.checkpoint()
         run.note_standing(*runners, *specialists)
         for attempt in attempts:
             if attempt.child in specialists:
                 attempt.verdict = Verdict.KEPT
             if attempt.verdict not in (Verdict.PENDING, Verdict.KEPT):
-                self._note_setback(attempt)
+                self._note_rejection(attempt)
             run.store.save_verdict(attempt)
             run.events.judged(attempt)
         self.ending.idle = 0 if len(pool.entries) > known else self.ending.idle + len(attempts)
-
-    def checkpoint(self) -> None:
-        """Score the leader fully if that is due."""
-        self._run.racing.checkpoint(self._target)
 
     def _try(self, attempts: list[Attempt]) -> None:
         """Score the drafts on their minibatches."""
         run, pairs = self._run, []
         for attempt in attempts:
             if attempt.draft:
-                attempt.child, _ = run.enter(attempt.draft, attempt.parents, attempt.move)
+                attempt.child = run.enter(attempt.draft, attempt.parents, attempt.move)
                 if attempt.child.index is None:
                     pairs += [(attempt.child, example) for example in attempt.examples]
         is_general = run.task.mode == Mode.GENERAL
-        run.gate.measure(pairs, run.racing.need() if is_general else run.racing.for_test())
+        run.scorer.measure(pairs, run.racing.need() if is_general else run.racing.for_test())
 
     def _verdict(self, attempt: Attempt, child: Entry, is_new: bool) -> Verdict:
         if child in attempt.parents or not (is_new or child.index is None):
@@ -186,7 +179,7 @@ class Search:
 
     def _gain(self, attempt: Attempt, new: Entry, old: Entry) -> int:
         """1 if `new` is better on the minibatch, -1 if it is worse, and else 0."""
-        after, before = (self._pool.merit(entry, attempt.examples) for entry in (new, old))
+        after, before = (self._pool.rank(entry, attempt.examples) for entry in (new, old))
         return (after > before) - (after < before)
 
     def _specialists(self, attempts: list[Attempt], new: list[Entry]) -> list[Entry]:
@@ -198,7 +191,7 @@ class Search:
             is_best = any(pool.holds(entry, task) for task in entry.scores)
             if entry.index is None and (is_best or pool.frontier.sets_record(entry)):
                 self._run.keep(entry)
-                pool.frontier.offer(entry, pool.estimate(entry))
+                pool.offer(entry)
                 found.append(entry)
         return found
 
@@ -227,7 +220,7 @@ class Search:
                 elif revised:
                     revision.verdict = Verdict.DUPLICATE
                 if revision.verdict != Verdict.KEPT:
-                    self._note_setback(revision)
+                    self._note_rejection(revision)
                 self._lessons[(revision.draft or draft.parts)[REFINER]].append(revision)
                 run.store.save_verdict(revision)
 
@@ -237,9 +230,9 @@ class Search:
         prompt = attempt.parents[0].parts[REFINER]
         return self._lessons.pop(prompt) if len(self._lessons[prompt]) >= LESSONS else []
 
-    def _note_setback(self, attempt: Attempt) -> None:
+    def _note_rejection(self, attempt: Attempt) -> None:
         if attempt.parents and attempt.move not in (Move.MERGE, Move.TUNE) and not attempt.error:
-            attempt.parents[0].setbacks.append(attempt)
+            attempt.parents[0].rejected.append(attempt)
 
 
 def _is_scored(entry: Entry, attempt: Attempt) -> bool:

@@ -1,11 +1,9 @@
 """A running search as stoppers, callbacks and backends see it."""
 
 import math
-from collections import defaultdict
-from statistics import fmean
 
+from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.entry import Entry
-from nextprobe.solvers.text.evaluation.budget import Budget
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.task import Mode
@@ -91,9 +89,9 @@ class SearchState:
         pool, fronts = self._pool, {}
         for place, example in enumerate(pool.task.val):
             known = {k: e for k, e in enumerate(pool.kept) if example in e.scores}
-            merits = {k: pool.merit(entry, [example]) for k, entry in known.items()}
-            if (top := max(merits.values(), default=None)) is not None:
-                fronts[place] = {k for k, merit in merits.items() if merit == top}
+            ranks = {k: pool.rank(entry, [example]) for k, entry in known.items()}
+            if (top := max(ranks.values(), default=None)) is not None:
+                fronts[place] = {k for k, rank in ranks.items() if rank == top}
         return fronts
 
     def candidate(self, index: int) -> Candidate:
@@ -107,11 +105,7 @@ class SearchState:
 
     def metrics(self, index: int) -> dict[str, float]:
         """The means of its sub-scores."""
-        entry, values = self._pool.kept[index], defaultdict(list)
-        for example in self._pool.common(entry):
-            for name, value in entry.metrics.get(example, {}).items():
-                values[name].append(value)
-        return {name: fmean(each) for name, each in values.items()}
+        return self._pool.metrics(self._pool.kept[index])
 
     def estimate(self, index: int) -> float:
         """Its mean validation score, guessed from the known part."""

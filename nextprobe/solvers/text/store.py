@@ -1,17 +1,21 @@
-"""A text run's journal. It holds facts only, from which the search is built again."""
+"""A text run's journal. It holds facts only, from which the search is built again.
+
+The table numbers evaluations from 0, so a row's id is one less than the ledger's.
+"""
 
 import json
 import math
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from nextprobe.core import journal
-from nextprobe.core.model.messages import Picture
-from nextprobe.solvers.text.entry import Attempt, Entry, Exchange
-from nextprobe.solvers.text.evaluation.evaluator import Outcome
+from nextprobe.core.ledger import Evaluation
+from nextprobe.core.migrations import Migrations
+from nextprobe.solvers.text.contents import Contents, queries
+from nextprobe.solvers.text.entry import Attempt, Entry, Exchange, Outcome, Pair, finite
 
 FORMAT = journal.Format(
     "NPTX",
@@ -29,90 +33,24 @@ FORMAT = journal.Format(
             cost REAL NOT NULL, leader INTEGER NOT NULL, champion INTEGER NOT NULL, score REAL)""",
         "CREATE TABLE pictures (name TEXT PRIMARY KEY, content BLOB NOT NULL, kind TEXT NOT NULL)",
     ),
+    Migrations(),
 )
-TABLES = ("facts", "candidates", "evaluations", "attempts", "standings", "pictures")
-QUERIES = [f"SELECT * FROM {table} ORDER BY rowid" for table in TABLES]
 
 
-class CandidateRow(NamedTuple):
-    """`place` is its index among the kept candidates."""
-
-    id: int
-    parts: dict[str, str]
-    parents: list[int]
-    move: str
-    spent: int
-    place: int | None
-
-
-class EvaluationRow(NamedTuple):
-    """One that never ended stays charged. One that ended without a score is a failure."""
-
-    id: int
-    candidate: int
-    example: int
-    began: float
-    ended: float | None
-    score: float | None
-    info: dict[str, Any] | None
-    metrics: dict[str, float] | None
-    cost: float | None
-
-
-class AttemptRow(NamedTuple):
-    """`plan` holds parents, examples, parts and gated; each exchange a part, prompt, reply, and the
-    fields of its usage."""
-
-    id: int
-    iteration: int
-    move: str
-    plan: dict[str, Any]
-    exchanges: list[dict[str, Any]]
-    draft: dict[str, str] | None
-    fault: str
-    spent: int
-    child: int | None
-    verdict: str
-
-
-class StandingRow(NamedTuple):
-    """Written whenever the leader, the champion or the champion's score changes."""
-
-    id: int
-    spent: int
-    cost: float
-    leader: int
-    champion: int
-    score: float | None
-
-
-class Contents:
-    """All that a journal holds."""
-
-    def __init__(self, tables: Sequence[list[Any]]) -> None:
-        facts, candidates, evaluations, attempts, standings, pictures = tables
-        self.facts: dict[str, Any] = {key: json.loads(value) for key, value in facts}
-        self.candidates = [CandidateRow(*_loaded(row, 1, 2)) for row in candidates]
-        self.evaluations = [EvaluationRow(*_loaded(row, 6, 7)) for row in evaluations]
-        self.attempts = [AttemptRow(*_loaded(row, 3, 4, 5)) for row in attempts]
-        self.standings = [StandingRow(*row) for row in standings]
-        self.pictures = {name: Picture(content, kind) for name, content, kind in pictures}
-
-
-def read_text_run(folder: Path) -> Contents:
+def read_text_run(folder: Path, *, texts: bool = True) -> Contents:
     """Read a run, which may still be going on."""
-    return Contents(journal.read(folder, FORMAT, *QUERIES))
+    return Contents(journal.read(folder, FORMAT, *queries(texts)))
 
 
 class Store:
-    """Without a folder, it keeps nothing."""
+    """The ledger's recorder. Without a folder, it keeps nothing."""
 
     def __init__(self, folder: Path | None) -> None:
         self._journal = journal.Journal(folder, FORMAT) if folder else None
 
     def contents(self) -> Contents:
-        """What earlier sittings wrote."""
-        return Contents([self._journal.query(q) if self._journal else [] for q in QUERIES])
+        """What earlier processes wrote."""
+        return Contents([self._journal.query(q) if self._journal else [] for q in queries(True)])
 
     def note(self, facts: Mapping[str, Any]) -> None:
         """Set facts about the run."""
@@ -130,25 +68,16 @@ class Store:
             row = entry.id, *texts, entry.move, entry.spent, entry.index
             self._write([("INSERT OR REPLACE INTO candidates VALUES (?, ?, ?, ?, ?, ?)", row)])
 
-    def charge(self, first: int, pairs: Sequence[tuple[Entry, int]]) -> None:
+    def asked(self, evaluations: Sequence[Evaluation[Pair]]) -> None:
         """Evaluations that are about to start."""
-        sql = "INSERT INTO evaluations (id, candidate, example, began) VALUES (?, ?, ?, ?)"
-        rows = enumerate(pairs, first)
-        self._write([(sql, (k, entry.id, example, time.time())) for k, (entry, example) in rows])
+        sql = "INSERT INTO evaluations (id, candidate, example, began) VALUES (? - 1, ?, ?, ?)"
+        self._write((sql, (e.id, e.input[0].id, e.input[1], e.asked)) for e in evaluations)
 
-    def settle(self, first: int, outcomes: Sequence[Outcome]) -> None:
+    def ended(self, evaluations: Sequence[Evaluation[Pair]]) -> None:
         """Their results."""
-        if not self._journal:
-            return
-        sql = "UPDATE evaluations SET ended=?, score=?, info=?, metrics=?, cost=? WHERE id=?"
-        keep, statements = "INSERT OR IGNORE INTO pictures VALUES (?, ?, ?)", []
-        for k, outcome in enumerate(outcomes, first):
-            texts = json.dumps(outcome.info), json.dumps(outcome.metrics)
-            row: Any = time.time(), outcome.score, *texts, outcome.cost, k
-            statements += [(sql, row), *((keep, (n, *p)) for n, p in outcome.pictures.items())]
-        self._journal.write(statements, paid=True)
+        self._write(chain.from_iterable(map(_results, evaluations)), paid=True)
 
-    def save_attempt(self, attempt: Attempt, spent: int) -> None:
+    def save_attempt(self, attempt: Attempt) -> None:
         """An attempt whose reply has come."""
         if not self._journal:
             return
@@ -159,9 +88,9 @@ class Store:
             "gated": attempt.gated,
         }
         texts = map(json.dumps, (plan, [*map(_plain, attempt.exchanges)], attempt.draft))
-        row = attempt.id, attempt.iteration, attempt.move, *texts, attempt.fault, spent
+        row = attempt.id, attempt.iteration, attempt.move, *texts, attempt.fault, attempt.spent
         sql = "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)"
-        self._journal.write([(sql, (*row, attempt.verdict))], paid=True)
+        self._write([(sql, (*row, attempt.verdict))], paid=True)
 
     def save_verdict(self, attempt: Attempt) -> None:
         """What became of it."""
@@ -172,7 +101,7 @@ class Store:
         self, spent: int, cost: float, leader: Entry, champion: Entry, score: float
     ) -> None:
         """Who is ahead now."""
-        row = spent, cost, leader.id, champion.id, score if math.isfinite(score) else None
+        row = spent, cost, leader.id, champion.id, finite(score)
         self._write([("INSERT INTO standings VALUES (NULL, ?, ?, ?, ?, ?)", row)])
 
     def close(self) -> None:
@@ -180,17 +109,23 @@ class Store:
         if self._journal:
             self._journal.close()
 
-    def _write(self, statements: list[journal.Statement]) -> None:
+    def _write(self, statements: Iterable[journal.Statement], paid: bool = False) -> None:
         if self._journal:
-            self._journal.write(statements)
+            self._journal.write(statements, paid=paid)
+
+
+def _results(evaluation: Evaluation[Pair]) -> Iterator[journal.Statement]:
+    outcome = evaluation.details
+    assert isinstance(outcome, Outcome)
+    texts = json.dumps(outcome.info), json.dumps(outcome.metrics)
+    sql = "UPDATE evaluations SET ended=?, score=?, info=?, metrics=?, cost=? WHERE id = ? - 1"
+    yield sql, (evaluation.told, *evaluation.outputs, *texts, evaluation.cost, evaluation.id)
+    for name, picture in outcome.pictures.items():
+        yield "INSERT OR IGNORE INTO pictures VALUES (?, ?, ?)", (name, *picture)
 
 
 def _plain(exchange: Exchange) -> dict[str, Any]:
-    part, prompt, reply = exchange
+    part, prompt, reply, usage = exchange
     text = prompt if isinstance(prompt, str) else prompt[0]["content"][0]["text"]
-    usage = asdict(reply.usage) | ({"cost": None} if math.isnan(reply.usage.cost) else {})
-    return {"part": part, "prompt": text, "reply": reply.text, **usage}
-
-
-def _loaded(row: Sequence[Any], *places: int) -> list[Any]:
-    return [json.loads(cell) if k in places and cell else cell for k, cell in enumerate(row)]
+    taken = asdict(usage) | ({"cost": None} if math.isnan(usage.cost) else {})
+    return {"part": part, "prompt": text, "reply": reply, **taken}

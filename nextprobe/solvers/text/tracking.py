@@ -27,8 +27,9 @@ class _Tracker:
         state, budget = self._run.state, self._run.budget
         if budget.spent > self._logged_at:
             self._logged_at = budget.spent
-            values = {"best_score": state.best_score, "candidates": len(state), "cost": budget.cost}
-            self._log({}, values | {"leader_estimate": state.estimate(state.leader_idx)})
+            values = {"best_score": state.best_score, "candidates": len(state)}
+            estimate = state.estimate(state.leader_idx)
+            self._log({}, values | {"cost": budget.total_cost, "leader_estimate": estimate})
 
     def on_optimization_end(self, event: dict[str, Any]) -> None:
         state, test = self._run.state, event["test"] or {}

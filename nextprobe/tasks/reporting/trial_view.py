@@ -16,15 +16,31 @@ from nextprobe.core.names import choose
 from nextprobe.evaluators.features import Instance
 from nextprobe.evaluators.libraries import BUILT_IN, open_library
 from nextprobe.jobs.viewing import story
+from nextprobe.jobs.viewing.outputs import show, show_run
 from nextprobe.profiles.run_page import RunView
 from nextprobe.profiles.run_plots import Objective
 from nextprobe.solvers.agent.record import Step, read_run
-from nextprobe.tasks.setup.manifest import Manifest, Trial
+from nextprobe.tasks.setup.manifest import FILE, Manifest, Trial
 from nextprobe.tasks.storage.spool import COMPLETED
 from nextprobe.tasks.storage.store import ATTEMPT, Store
+from nextprobe.tasks.trials.text_trial import search_folder
 
 PAGES = "pages"
 MOST_RIVALS = 3
+
+
+def show_folder(
+    run: Path, arm: str | None, problem: str | None, repetition: int | None, csv: Path | None
+) -> dict[str, Any]:
+    """Show a trial of the sweep in a folder, or else the single run that it holds."""
+    if not ((folder := run.resolve()) / FILE).is_file():
+        if (problem, arm, repetition) != (None, None, None):
+            raise InputError(f"{run} holds no sweep. Give a sweep's folder, or name no trial.")
+        return show_run(run, csv)
+    trial = find_trial(manifest := Manifest.load(folder), arm, problem, repetition or 0)
+    if manifest.domains:
+        return show_run(search_folder(folder, trial), csv)
+    return show(view_trial(folder, manifest, trial), page_path(folder, trial), csv)
 
 
 def find_trial(manifest: Manifest, arm: str | None, problem: str | None, repetition: int) -> Trial:

@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from nextprobe.solvers.text.entry import Outcome, Pair
 from nextprobe.solvers.text.result import GEPAResult
 from nextprobe.solvers.text.store import read_text_run
 from nextprobe.tasks.storage.spool import Row
@@ -31,10 +32,10 @@ def kernel_figures(searches: Iterable[tuple[Path, GEPAResult]]) -> Row:
 def _measurements(folder: Path, result: GEPAResult) -> list[list[dict[str, Any]]]:
     """For each task, the side information of its best candidate's evaluations."""
     contents = read_text_run(folder)
-    ids = {row.place: row.id for row in contents.candidates}
+    ids = {entry.index: entry for entry in contents.entries}
     winners = [ids[index] for index in result.best_idx_per_task or [result.best_idx]]
-    found: dict[tuple[int, int], list[dict[str, Any]]] = {}
+    found: dict[Pair, list[dict[str, Any]]] = {}
     for row in contents.evaluations:
-        if row.info is not None:
-            found.setdefault((row.candidate, row.example), []).append(row.info)
+        if isinstance(row.details, Outcome):
+            found.setdefault(row.input, []).append(row.details.info)
     return [found[pair] for pair in zip(winners, contents.facts["about"]["val"], strict=False)]

@@ -10,8 +10,8 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.names import choose
 from nextprobe.evaluators.domains import Domain
 from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.minibatches import MINIBATCH
 from nextprobe.solvers.text.task import Task
-from nextprobe.solvers.text.tuning import TUNING
 from nextprobe.tasks.setup.manifest import RIVALS_DOMAIN, ArmRecord, DomainRecord
 from nextprobe.tasks.setup.settings import Arm, DomainKeys, Sweep
 
@@ -102,7 +102,7 @@ def _domain_record(keys: DomainKeys, domain: Domain, arms: Sequence[Arm]) -> Dom
 
 def _least_budget(domain: Domain) -> int:
     """The seed and one more text are scored fully, and in generalization on a minibatch too."""
-    minibatch = min(TUNING.minibatch, len(domain.dataset or ())) if domain.valset else 0
+    minibatch = min(MINIBATCH, len(domain.dataset or ())) if domain.valset else 0
     return 2 * (len(domain.valset or domain.dataset or [0]) + minibatch)
 
 

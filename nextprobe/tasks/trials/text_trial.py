@@ -16,7 +16,7 @@ from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.excerpts import one_line
 from nextprobe.core.model.errors import ModelError
 from nextprobe.evaluators.domains import Domain
-from nextprobe.jobs.viewing.text_record import TextRecord
+from nextprobe.jobs.viewing.record import TextRecord
 from nextprobe.solvers.text import config as settings
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.identity import digest
@@ -137,7 +137,7 @@ class _Work:
 
     def accounts(self) -> Row:
         """What the searches have spent. The cost is NaN if the proposer has no prices."""
-        summaries = [TextRecord(f).summary() for f in self._searches.values() if _has_run(f)]
+        summaries = [TextRecord(f).summary for f in self._searches.values() if _has_run(f)]
         counts = "model_calls", "input_tokens", "output_tokens"
         costs = [math.nan if s["unpriced_calls"] else s["cost"] or 0.0 for s in summaries]
         return {
@@ -207,7 +207,7 @@ def _has_run(folder: Path) -> bool:
 
 
 def _rows(folder: Path) -> list[Row]:
-    rows: list[Row] = TextRecord(folder).frame().to_dict("records") if _has_run(folder) else []
+    rows: list[Row] = TextRecord(folder).frame.to_dict("records") if _has_run(folder) else []
     return rows
 
 

@@ -3,10 +3,9 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-if TYPE_CHECKING:
-    from nextprobe.solvers.text.state import SearchState
+from nextprobe.solvers.text.state import SearchState
 
 CONSTANTS = "constants"  # It has no proposer, and so no plans.
 BACKENDS = ("pareto", "islands", "best_of_n", CONSTANTS)
@@ -30,5 +29,5 @@ class Plan:
 class Backend(Protocol):
     """For `EngineConfig(backend=...)`. To be resumable, it derives all it keeps from the state."""
 
-    def plan(self, state: "SearchState", rng: random.Random) -> Plan:
+    def plan(self, state: SearchState, rng: random.Random) -> Plan:
         """The next proposal. Draw on no randomness but `rng`."""

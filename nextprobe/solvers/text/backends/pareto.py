@@ -1,16 +1,14 @@
 """The paper's search: parents are drawn from the Pareto frontier."""
 
 import random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from nextprobe.solvers.text import tuning
 from nextprobe.solvers.text.backends import Plan
-
-if TYPE_CHECKING:
-    from nextprobe.solvers.text.state import SearchState
+from nextprobe.solvers.text.state import SearchState
 
 STRATEGIES = ("pareto", "current_best", "epsilon_greedy", "top_k_pareto")
 EPSILON, TOP = 0.1, 5
+LEADER_SHARE = 0.5  # Of the proposals; the others go by frontier frequency.
 
 
 class Pareto:
@@ -19,14 +17,14 @@ class Pareto:
     def __init__(self, strategy: Any) -> None:
         self._strategy = strategy
 
-    def plan(self, state: "SearchState", rng: random.Random) -> Plan:
+    def plan(self, state: SearchState, rng: random.Random) -> Plan:
         """By default a candidate is drawn as often as it is the best on an objective, and the mean
         score is an objective that weighs as much as all the others."""
         if not isinstance(self._strategy, str):
             return Plan(self._strategy.select_candidate_idx(state))
         if self._strategy == "epsilon_greedy" and rng.random() < EPSILON:
             return Plan(rng.randrange(len(state)))
-        if "pareto" not in self._strategy or rng.random() < tuning.TUNING.leader_share:
+        if "pareto" not in self._strategy or rng.random() < LEADER_SHARE:
             return Plan(state.leader_idx)
         frequencies = state.frontier()
         members = list(frequencies)

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from nextprobe.solvers.text.constants.finding import Literal, value_of
-from nextprobe.solvers.text.tuning import TUNING
 
+DIGITS = 6  # Significant ones, unless the number was written with more.
+STEP, STEP_OF_RANGE = 0.5, 0.2  # Shares of the number or of its logarithm's unit; of its range.
+LOG_RATIO = 10.0  # A positive range this wide is crossed by factors.
+REACH = 1e8  # The largest factor by which a number without a range may change.
+REACH_OF_WHOLE = 100  # Less, since an integer may count the turns of a loop.
+SHRUNK = 20.0  # A coefficient that has shrunk by this factor is tried below zero.
 # Such a number stays positive, however small it wants to be.
 SCALE_NAME = re.compile(
     r"rate|scale|size|decay|tol|eps|sigma|std|var|temp|prob|step|width|radius|time|dropout|noise"
@@ -37,20 +42,20 @@ class Axis:
         is_whole, has_range = isinstance(value, int), math.isfinite(low)
         if has_range:
             low, high = (math.ceil(low), math.floor(high)) if is_whole else (low, high)
-            is_log = low > 0 and high >= TUNING.log_ratio * low
-            unit = TUNING.step_of_range * (math.log(high / low) if is_log else high - low)
+            is_log = low > 0 and high >= LOG_RATIO * low
+            unit = STEP_OF_RANGE * (math.log(high / low) if is_log else high - low)
         elif is_log := value > 0:
-            reach = TUNING.reach_of_whole if is_whole else TUNING.reach
+            reach = REACH_OF_WHOLE if is_whole else REACH
             low, high = 1 if is_whole else value / reach, value * reach
-            unit = TUNING.step * (1 if is_whole or 0.05 <= value <= 100 else 2)
+            unit = STEP * (1 if is_whole or 0.05 <= value <= 100 else 2)
         else:
-            unit = TUNING.step * (abs(value) or 1)
-            reach = max(abs(value), 1) * (TUNING.reach_of_whole if is_whole else TUNING.reach)
+            unit = STEP * (abs(value) or 1)
+            reach = max(abs(value), 1) * (REACH_OF_WHOLE if is_whole else REACH)
             low, high = -reach, reach
         if is_whole:
             unit = max(unit, math.log1p(1 / value) if is_log else 1)
         mantissa = re.split("[eE]", written)[0]
-        digits = min(max(len(re.sub(r"\D", "", mantissa).lstrip("0")), TUNING.digits), 17)
+        digits = min(max(len(re.sub(r"\D", "", mantissa).lstrip("0")), DIGITS), 17)
         return cls(literal.name, value, low, high, is_whole, is_log, unit, digits, has_range)
 
     def coordinate(self, value: float) -> float:
@@ -73,12 +78,12 @@ class Axis:
         return re.sub(r"^(-?\d+)e", r"\1.0e", repr(float(value)))
 
     def may_change_sign(self, value: float) -> bool:
-        """Whether it has been pressed towards zero, and may be a coefficient and no scale."""
+        """Whether it has shrunk towards zero, and may be a coefficient and no scale."""
         is_free = self.is_log and not (self.is_whole or self.has_range)
-        is_pressed = self.origin >= 0.1 and value < self.origin / TUNING.pressed
-        return is_free and is_pressed and not SCALE_NAME.search(self.name)
+        has_shrunk = self.origin >= 0.1 and value < self.origin / SHRUNK
+        return is_free and has_shrunk and not SCALE_NAME.search(self.name)
 
     def signed(self) -> "Axis":
         """The same number, free to cross zero."""
-        unit = TUNING.step * self.origin
+        unit = STEP * self.origin
         return Axis(self.name, self.origin, -self.high, self.high, False, False, unit, self.digits)

@@ -7,14 +7,20 @@ from collections.abc import Iterator
 
 from nextprobe.core.errors import InputError
 from nextprobe.solvers.text.constants.template import Template
-from nextprobe.solvers.text.constants.tuner import Tuner
-from nextprobe.solvers.text.ending import Reason
+from nextprobe.solvers.text.constants.tuner import Tuner, reserve
+from nextprobe.solvers.text.ending import Ending, Reason
 from nextprobe.solvers.text.entry import Attempt, Entry, Verdict
 from nextprobe.solvers.text.interface import Candidate
+from nextprobe.solvers.text.minibatches import MINIBATCH
+from nextprobe.solvers.text.planning import Planner
 from nextprobe.solvers.text.run import TextRun
-from nextprobe.solvers.text.search import Search
 from nextprobe.solvers.text.task import Mode
-from nextprobe.solvers.text.tuning import TUNING
+
+POINTS = 15  # For each number, plus one: what the sample is sized to afford,
+SAMPLE_SHARE = 0.8  # with this share of the budget.
+LEAST_DESCENTS = 2  # Before the sample is doubled.
+SHARED_SHARE = 0.3  # Of the budget, for all tasks together, before each alone.
+RACE_EVERY = 3.0  # Validation sets' worth of spending.
 
 
 def template_of(seed: Candidate | None) -> Template:
@@ -36,11 +42,12 @@ def template_of(seed: Candidate | None) -> Template:
 
 
 class ConstantsSearch:
-    """Points are compared on a course of training examples, as long as the budget allows. If they
-    stop gaining, the course is doubled. Among many tasks, each then gets a tuning of its own."""
+    """Points are compared on a sample of training examples, as long as the budget allows. If they
+    stop gaining, the sample is doubled. Among many tasks, each then gets a tuning of its own."""
 
-    def __init__(self, run: TextRun, search: Search, template: Template) -> None:
-        self._run, self._pool, self._search, self._template = run, run.pool, search, template
+    def __init__(self, run: TextRun, planner: Planner, ending: Ending, template: Template) -> None:
+        self._run, self._pool, self._template = run, run.pool, template
+        self._planner, self._ending = planner, ending
         self._rng = random.Random(f"constants {run.seed}")
         self._train = list(dict.fromkeys(run.task.train))
         self._rng.shuffle(self._train)
@@ -51,23 +58,23 @@ class ConstantsSearch:
 
     def finish(self) -> Reason:
         """Search until a limit is reached, or nothing is left to try."""
-        ending = self._search.ending
+        ending = self._ending
         reason = ending.reason()
         for _ in () if reason else self._stages():
             if reason := ending.reason():
                 break
         self._race(in_full=self._run.task.mode == Mode.GENERAL)
-        if not (reason or self._matters) and self._run.budget.room() > self._spare() + 1:
+        if not (reason or self._matters) and self._run.budget.room() > reserve(self._run) + 1:
             return Reason("No number in the text changes the score.")
         return reason or ending.reason() or Reason("The numbers have been tuned as far as they go.")
 
     def _stages(self) -> Iterator[None]:
-        run, tasks, points = self._run, self._train, TUNING.points * (len(self._template.axes) + 1)
-        # Planned from the whole budget, so that a resumed run goes on with the same course.
-        whole = min(run.budget.spent + run.budget.room() - self._spare(), 10 * points * len(tasks))
+        run, tasks, points = self._run, self._train, POINTS * (len(self._template.axes) + 1)
+        # Planned from the whole budget, so that a resumed run goes on with the same sample.
+        whole = min(run.budget.spent + run.budget.room() - reserve(run), 10 * points * len(tasks))
         has_own = run.task.mode == Mode.MULTI and len(tasks) > 1
-        shared = whole * TUNING.shared_share if has_own else whole
-        size = max(int(shared * TUNING.course_share / points), min(TUNING.minibatch, len(tasks)))
+        shared = whole * SHARED_SHARE if has_own else whole
+        size = max(int(shared * SAMPLE_SHARE / points), min(MINIBATCH, len(tasks)))
         start = self._pool.champion
         while True:
             is_last = size >= len(tasks)
@@ -79,28 +86,28 @@ class ConstantsSearch:
         while has_own:
             spent = run.budget.spent
             for done, task in enumerate(tasks):
-                share = min((run.budget.room() - self._spare()) / (len(tasks) - done), points)
+                share = min((run.budget.room() - reserve(self._run)) / (len(tasks) - done), points)
                 until = run.budget.spent + max(share, 1)
                 yield from self._tune(self._pool.specialist(task), [task], until, may_rest=True)
             has_own = run.budget.spent > spent
 
     def _tune(
-        self, start: Entry, course: list[int], until: float, may_rest: bool
+        self, start: Entry, sample: list[int], until: float, may_rest: bool
     ) -> Iterator[None]:
         """Until so many evaluations have been spent; if it `may_rest`, for a descent or two."""
-        run, planner = self._run, self._search.planner
+        run, planner = self._run, self._planner
         self._race()
         self._tuner = None
-        if not run.gate.measure([(start, k) for k in course], self._spare()):
+        if not run.scorer.measure([(start, k) for k in sample], reserve(self._run)):
             return
         allowance = int(
-            min((min(until - run.budget.spent, run.budget.room())) / len(course), 100_000)
+            min((min(until - run.budget.spent, run.budget.room())) / len(sample), 100_000)
         )
-        tuner = Tuner(run, planner, self._template, start, course, self._pool.entries, allowance)
+        tuner = Tuner(run, planner, self._template, start, sample, self._pool.entries, allowance)
         self._tuner = tuner
-        enough = TUNING.least_descents if run.task.mode == Mode.GENERAL else 1
+        enough = LEAST_DESCENTS if run.task.mode == Mode.GENERAL else 1
         while run.budget.spent < until and not (may_rest and tuner.exploration.descents >= enough):
-            attempts = tuner.step(self._spare(), planner.proposals_left(), self._parent)
+            attempts = tuner.step(planner.proposals_left(), self._parent)
             self._matters |= bool(tuner.exploration.live)
             if not attempts:
                 return
@@ -120,11 +127,11 @@ class ConstantsSearch:
             if child is best or (is_multi and any(pool.holds(child, k) for k in child.scores)):
                 run.keep(child)
                 kept.append(child)
-                pool.frontier.offer(child, pool.estimate(child))
+                pool.offer(child)
             attempt.verdict = Verdict.REJECTED if child.index is None else Verdict.KEPT
             run.store.save_verdict(attempt)
         # Most gains are soon overtaken, so only now and then is the best one validated.
-        is_due = run.budget.spent - self._raced_at >= TUNING.race_every * len(run.task.val)
+        is_due = run.budget.spent - self._raced_at >= RACE_EVERY * len(run.task.val)
         if is_due or pool.is_complete(best):
             self._race()
         run.note_standing(*kept)
@@ -134,20 +141,15 @@ class ConstantsSearch:
     def _race(self, in_full: bool = False) -> None:
         """A race may end after a few examples. The last point's have been set aside in any case."""
         run, tuner = self._run, self._tuner
-        if not tuner or (run.task.mode == Mode.MULTI and len(tuner.course) == 1 < len(self._train)):
+        if not tuner or (run.task.mode == Mode.MULTI and len(tuner.sample) == 1 < len(self._train)):
             return
         if (best := tuner.best).parents and (in_full or best not in self._raced):
             self._raced.add(best)
             self._raced_at = run.budget.spent
             run.keep(best)
             if in_full:
-                run.gate.measure([(best, k) for k in run.task.val], run.racing.for_test())
+                run.scorer.measure([(best, k) for k in run.task.val], run.racing.for_test())
             run.racing.deepen(math.inf)
             run.racing.race([best], self._rng)
-            self._search.checkpoint()
+            run.racing.checkpoint()
             run.note_standing(best)
-
-    def _spare(self) -> float:
-        """What it takes to validate the last point, and to score the test set."""
-        run = self._run
-        return run.racing.need() - (run.task.mode == Mode.SINGLE)

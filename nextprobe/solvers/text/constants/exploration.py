@@ -12,19 +12,26 @@ from typing import NamedTuple
 import numpy as np
 
 from nextprobe.solvers.optimizer import Optimizer
-from nextprobe.solvers.text.constants.axes import Axis
+from nextprobe.solvers.text.constants.axes import STEP, Axis
 from nextprobe.solvers.text.constants.template import Point
-from nextprobe.solvers.text.tuning import TUNING
 
 Steps = Iterator[list[Point]]
 GOLDEN = (math.sqrt(5) - 1) / 2
+FAR = 3.0  # Steps by which a number that seems to change nothing is tried again.
+RANDOM_POINTS = 12  # If no number changes anything by itself.
+LEAST_GAIN = 1e-3  # Of the descent's fall so far.
+MOST_IDLE_DESCENTS = 4
+# These count points for each number, plus one.
+SURVEYED, SURVEY_SHARE = 2, 0.2  # Spread over the marked ranges, but no more than a share of all.
+PATIENCE = 5  # Without a gain, they end the first descent.
+SAMPLE_PATIENCE = 2  # The same for every descent on a sample of examples.
 
 
 class Measured(NamedTuple):
-    """`loss` is NaN for a failure. Equal `marks` mean that every example scored the same."""
+    """`loss` is NaN for a failure. Equal `scores` mean that every example scored the same."""
 
     loss: float
-    marks: tuple[float | None, ...]
+    scores: tuple[float | None, ...]
 
 
 class Exploration:
@@ -40,7 +47,7 @@ class Exploration:
         self._axes, self._start = list(axes), start
         self._noisy, self._seed, self._width = noisy, seed, width
         self._is_sample = is_sample
-        self._quiet: list[int] = []
+        self._inert: list[int] = []
         self._signs_tried: set[int] = set()
 
     @property
@@ -57,9 +64,9 @@ class Exploration:
         else:
             yield from self._screen()
         if not self.live:
-            yield from self._cast_about()
+            yield from self._sample_randomly()
         idle = 0
-        while self.live and idle < TUNING.most_idle_descents:
+        while self.live and idle < MOST_IDLE_DESCENTS:
             yield from self._measure(self._tidied(self.best))
             before, best = len(self.known), self.best
             yield from self._survey(allowance)
@@ -68,7 +75,7 @@ class Exploration:
                 yield from self._descend([k for k in self.live if k not in whole], allowance)
                 yield from self._step_whole(whole)
             if self.best != best:  # Elsewhere, other numbers may matter.
-                yield from self._wake(self.best)
+                yield from self._screen_again(self.best)
             self.descents += 1
             idle = 0 if len(self.known) > before else idle + 1
 
@@ -85,15 +92,15 @@ class Exploration:
             points = [self._moved(base, group, 1) for group in groups]
             yield from self._measure(*points)
             for group, point in zip(groups, points, strict=True):
-                is_quiet = self.known[point].marks == self.known[base].marks
-                size = 2 * size if is_quiet else 1
-                if is_quiet:
-                    self._quiet += group
+                is_inert = self.known[point].scores == self.known[base].scores
+                size = 2 * size if is_inert else 1
+                if is_inert:
+                    self._inert += group
                 elif len(group) > 1:
                     halves += [group[len(group) // 2 :], group[: len(group) // 2]]
                 elif self._works(point) or (yield from self._can_move(base, group)):
                     self.live += group
-        yield from self._wake(base)
+        yield from self._screen_again(base)
 
     def _can_move(self, base: Point, group: list[int]) -> Generator[list[Point], None, bool]:
         """After a failure. A number that fails whichever way it moves is dropped."""
@@ -104,27 +111,27 @@ class Exploration:
                     return True
         return not self._works(base)
 
-    def _wake(self, base: Point) -> Steps:
+    def _screen_again(self, base: Point) -> Steps:
         """A threshold may need a long step to show. Those that still change nothing stay out."""
-        for steps in (-TUNING.far, TUNING.far):
-            groups = [self._quiet.copy()] if self._quiet else []
+        for steps in (-FAR, FAR):
+            groups = [self._inert.copy()] if self._inert else []
             while groups:
                 group = groups.pop()
                 yield from self._measure(point := self._moved(base, group, steps, turns=False))
-                if self.known[point].marks == self.known[base].marks:
+                if self.known[point].scores == self.known[base].scores:
                     continue
                 if len(group) > 1:
                     groups += [group[len(group) // 2 :], group[: len(group) // 2]]
                 elif self._works(point):
-                    self._quiet.remove(group[0])
+                    self._inert.remove(group[0])
                     self.live += group
 
     def _survey(self, allowance: int) -> Steps:
         """Spread some points over the marked ranges. Once a descent has stalled, also around the
         numbers that have none, and further each time."""
-        base, reach = self.best, TUNING.far * min(1 + self.descents / 2, 3)
+        base, reach = self.best, FAR * min(1 + self.descents / 2, 3)
         free = [k for k in self.live if self.descents or self._axes[k].has_range]
-        count = min(TUNING.surveyed * (len(free) + 1), int(TUNING.survey_share * allowance))
+        count = min(SURVEYED * (len(free) + 1), int(SURVEY_SHARE * allowance))
         rng, columns = np.random.default_rng([self._seed % 2**32, self.descents]), []
         for k in free:
             axis = self._axes[k]
@@ -138,19 +145,19 @@ class Exploration:
         for first in range(0, len(points), self._width):
             yield from self._measure(*points[first : first + self._width])
 
-    def _cast_about(self) -> Steps:
+    def _sample_randomly(self) -> Steps:
         """The start may lie on a plateau that no single number leads off."""
         rng = random.Random(self._seed)
-        for _ in range(TUNING.casts if self._quiet else 0):
+        for _ in range(RANDOM_POINTS if self._inert else 0):
             point = list(self._start)
-            for k in self._quiet:
+            for k in self._inert:
                 axis = self._axes[k]
                 ends = map(axis.coordinate, (axis.low, axis.high))
-                anywhere = rng.uniform(*ends) if axis.has_range else rng.gauss(0, TUNING.far)
+                anywhere = rng.uniform(*ends) if axis.has_range else rng.gauss(0, FAR)
                 point[k] = axis.value(anywhere)
-            yield from self._measure(cast := tuple(point))
-            if self._works(cast) and self.known[cast].marks != self.known[self._start].marks:
-                self.live, self._quiet = self._quiet, []
+            yield from self._measure(drawn := tuple(point))
+            if self._works(drawn) and self.known[drawn].scores != self.known[self._start].scores:
+                self.live, self._inert = self._inert, []
                 return
 
     def _descend(self, free: list[int], allowance: int) -> Steps:
@@ -162,7 +169,7 @@ class Exploration:
         is_relaxed = any(axis.is_whole for axis in axes)
         solver = self._solver(base, free, allowance)
         milestone, fall, waited, settled = base, 0.0, 0, 0
-        turns = TUNING.sample_patience if self._is_sample else TUNING.patience * (1 + self.descents)
+        turns = SAMPLE_PATIENCE if self._is_sample else PATIENCE * (1 + self.descents)
         patience = turns * (len(free) + 1)
         while not solver.done and waited < patience and len(asked := solver.ask(self._width)):
             points = [self._placed(base, free, x) for x in asked]
@@ -170,7 +177,7 @@ class Exploration:
             solver.tell(asked, [self.known[point].loss for point in points])
             best, waited = self.best, waited + len(points)
             gain = self._loss(milestone) - self._loss(best)
-            if gain > max(TUNING.least_gain * fall, self._error(milestone, best)):
+            if gain > max(LEAST_GAIN * fall, self._error(milestone, best)):
                 milestone, fall, waited = best, fall + (gain if gain < math.inf else 0), 0
             # Once its steps are too short to change an integer, they only confuse it.
             is_still = all(point[k] == best[k] for point in points for k in whole)
@@ -184,7 +191,7 @@ class Exploration:
 
     def _error(self, one: Point, other: Point) -> float:
         """The standard error of the difference in loss."""
-        pairs = zip(self.known[one].marks, self.known[other].marks, strict=True)
+        pairs = zip(self.known[one].scores, self.known[other].scores, strict=True)
         gaps = [a - b for a, b in pairs if a is not None and b is not None]
         if not self._is_sample or len(gaps) < 2:
             return 0.0
@@ -212,7 +219,7 @@ class Exploration:
             [(axis.coordinate(axis.low), axis.coordinate(axis.high)) for axis in axes],
             budget=max(allowance, 10 * len(free)),
             seed=[self._seed % 2**32, self.descents],
-            scale=np.full(len(free), TUNING.radius * (1 + self.descents % 3)),
+            scale=np.full(len(free), 1.0 + self.descents % 3),
             noisy=self._noisy,
             history=(list(losses), list(losses.values())),
         )
@@ -237,7 +244,7 @@ class Exploration:
                     least := (*best[:k], axis.value(-math.inf), *best[k + 1 :])
                 )
                 if self._loss(least) < self._loss(best):
-                    beyond = (*best[:k], axis.signed().value(-1.2 / TUNING.step), *best[k + 1 :])
+                    beyond = (*best[:k], axis.signed().value(-1.2 / STEP), *best[k + 1 :])
                     yield from self._measure(beyond)
                     if self._works(beyond):
                         self._axes[k] = axis.signed()
@@ -261,7 +268,7 @@ class Exploration:
 
     def _tidied(self, point: Point) -> Point:
         """Idle numbers that were moved along with others are put back."""
-        return tuple(self._start[k] if k in self._quiet else x for k, x in enumerate(point))
+        return tuple(self._start[k] if k in self._inert else x for k, x in enumerate(point))
 
     def _placed(self, base: Point, free: list[int], coordinates: list[float]) -> Point:
         point = list(base)

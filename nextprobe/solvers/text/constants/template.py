@@ -8,7 +8,8 @@ from nextprobe.solvers.text.constants import finding
 from nextprobe.solvers.text.constants.axes import Axis
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.task import REFINER
-from nextprobe.solvers.text.tuning import TUNING
+
+MOST_NUMBERS = 100
 
 Point = tuple[float, ...]
 
@@ -20,15 +21,13 @@ class Template:
     def __init__(self, parts: Candidate) -> None:
         self._parts, texts = parts, {k: text for k, text in parts.items() if k != REFINER}
         found = [(part, n) for part, text in texts.items() for n in finding.marked(text)]
-        if len(found) > TUNING.most_numbers:
-            raise InputError(
-                f"{len(found)} numbers are marked; the limit is {TUNING.most_numbers}."
-            )
+        if len(found) > MOST_NUMBERS:
+            raise InputError(f"{len(found)} numbers are marked; the limit is {MOST_NUMBERS}.")
         found = found or [(part, n) for part, text in texts.items() for n in finding.likely(text)]
         axes = [Axis.of(n, parts[part][n.start : n.end]) for part, n in found]
         free = [k for k, axis in enumerate(axes) if axis.low < axis.high]
         free.sort(key=lambda k: (not axes[k].name, axes[k].is_whole))
-        taken = free[: TUNING.most_numbers]
+        taken = free[:MOST_NUMBERS]
         self.left_out = len(free) - len(taken)
         self.axes = [axes[k] for k in taken]
         self.start: Point = tuple(axis.origin for axis in self.axes)

@@ -1,1 +1,1 @@
-"""From a candidate to its score: the budget, the gate and the user's evaluator."""
+"""Calling a user's evaluator, and reading what it returns and prints."""

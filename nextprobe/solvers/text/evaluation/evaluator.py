@@ -5,19 +5,18 @@ import math
 import reprlib
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 from nextprobe.core.errors import EvaluatorFault, InputError
-from nextprobe.core.model.messages import Picture
 from nextprobe.core.reals import members, real
 from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text.config import EngineConfig
+from nextprobe.solvers.text.entry import Outcome
 from nextprobe.solvers.text.evaluation.capture import STREAMS, LogContext, logging_to
-from nextprobe.solvers.text.evaluation.side_info import Plain
-from nextprobe.solvers.text.evaluation.waiting import TimedOut, Workers
+from nextprobe.solvers.text.evaluation.workers import TimedOut, Workers
 from nextprobe.solvers.text.interface import Candidate, OptimizationState, SideInfo
+from nextprobe.solvers.text.side_info import Plain
 
 COST = "evaluation_cost"
 LARGEST_SCORE = 1e150
@@ -31,19 +30,6 @@ class Request(NamedTuple):
     example: Any
     state: OptimizationState
     is_held_out: bool
-
-
-@dataclass(slots=True)
-class Outcome:
-    """`score` is NaN for a failure. `info` is plain data, and `given` is what it was made from."""
-
-    score: float
-    info: SideInfo
-    given: SideInfo
-    metrics: dict[str, float] = field(default_factory=dict)
-    cost: float = 0.0
-    pictures: dict[str, Picture] = field(default_factory=dict)
-    is_cut: bool = False
 
 
 class Caller:

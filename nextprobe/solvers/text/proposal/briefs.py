@@ -2,7 +2,6 @@
 feedback for training examples alone, and scores are looked up only for those."""
 
 import difflib
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,15 +12,15 @@ from nextprobe.core.model.messages import Picture
 from nextprobe.core.prompts import Phrases
 from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text.config import ReflectionConfig
-from nextprobe.solvers.text.entry import Attempt, Entry, Move
-from nextprobe.solvers.text.evaluation.side_info import PICTURE_MARK, Plain, render, shrink
+from nextprobe.solvers.text.entry import Attempt, Entry, Move, worded
 from nextprobe.solvers.text.interface import SideInfo
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.proposal.replies import fence_for
+from nextprobe.solvers.text.side_info import PICTURE_MARK, Plain, render, shrink
 from nextprobe.solvers.text.task import REFINER, WHOLE, Mode
 
 LONG_TEXT = 6000  # From here on, edits are asked for.
-MOST_SETBACKS, MOST_STEPS = 4, 3
+MOST_REJECTED, MOST_STEPS = 4, 3
 MOST_SHOWN_PICTURES = 8
 LONGEST_DIFFED = 3000  # Lines.
 SPECIFIC = "_specific_info"
@@ -112,8 +111,8 @@ class Briefs:
 
     def _results(self, attempt: Attempt, part: str) -> str:
         parent = attempt.parents[0]
-        earlier = [a for a in parent.setbacks[-4 * MOST_SETBACKS :] if part in a.parts]
-        earlier = earlier[-MOST_SETBACKS:] if attempt.remembers else []
+        earlier = [a for a in parent.rejected[-4 * MOST_REJECTED :] if part in a.parts]
+        earlier = earlier[-MOST_REJECTED:] if attempt.remembers else []
         line = self._line(parent, part) if attempt.remembers else []
         room = (self.room * 2 // 3 if earlier else self.room) - sum(map(len, line))
         each = room // max(len(attempt.examples), 1)
@@ -121,7 +120,7 @@ class Briefs:
         for example in attempt.examples:
             shown = "" if self._task.mode == Mode.SINGLE else self._example(example, each // 3)
             info = _text(self.feedback(parent, example, part), each - len(shown))
-            cases.append({"example": shown, "score": _score(parent.scores[example]), "info": info})
+            cases.append({"example": shown, "score": worded(parent.scores[example]), "info": info})
         stories = [self._story(a, part, self.room // 3 // len(earlier)) for a in earlier]
         return say("results", cases=cases, stories=stories, line=line)
 
@@ -133,7 +132,7 @@ class Briefs:
             parent, (task,) = entry.parents[0], self._task.train
             change = clip(_change(entry.parts[part], parent.parts[part]), self.room // 20)
             if parent.parts[part] != entry.parts[part] and task in parent.scores:
-                steps.append(say("step", change=_fenced(change), score=_score(parent.scores[task])))
+                steps.append(say("step", change=_fenced(change), score=worded(parent.scores[task])))
             else:
                 steps.append("")
             entry = parent
@@ -146,10 +145,10 @@ class Briefs:
             return say("no_change", fault=attempt.fault)
         pool, facts = self._pool, {"before": "", "after": "", "info": ""}
         if known := [k for k in attempt.examples if k in child.feedback]:
-            worst = min(known, key=lambda k: pool.merit(child, [k]))
+            worst = min(known, key=lambda k: pool.rank(child, [k]))
             facts = {
-                "before": ", ".join(_score(parent.scores[k]) for k in known),
-                "after": ", ".join(_score(child.scores[k]) for k in known),
+                "before": ", ".join(worded(parent.scores[k]) for k in known),
+                "after": ", ".join(worded(child.scores[k]) for k in known),
                 "info": _text(self.feedback(child, worst, part), room // 2),
             }
         change = clip(_change(parent.parts[part], child.parts[part]), room // 2)
@@ -182,10 +181,6 @@ def _text(info: dict[str, Any], room: int) -> str:
 def _fenced(text: str) -> str:
     fence = fence_for(text)
     return f"{fence}\n{text.removesuffix(chr(10))}\n{fence}"
-
-
-def _score(score: float) -> str:
-    return "failed" if math.isnan(score) else f"{score:.10g}"
 
 
 def _change(old: str, new: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Message, Picture, Reply, Usage
 from nextprobe.core.model.settings import USUAL_ADDRESS, Model
-from nextprobe.solvers.text.evaluation.waiting import Workers
+from nextprobe.solvers.text.evaluation.workers import Workers
 from nextprobe.solvers.text.interface import Prompt
 
 # LiteLLM's names for the fields of a Model, and for those that go into each request as they are.

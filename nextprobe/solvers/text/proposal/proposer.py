@@ -1,27 +1,33 @@
 """From an attempt to a draft: the model is asked, and asked once more if its reply is of no use."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import clip, one_line
-from nextprobe.core.model.errors import Overflow
+from nextprobe.core.model.errors import ModelError, Overflow
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.entry import Attempt, Exchange, Move
-from nextprobe.solvers.text.evaluation.waiting import Workers
+from nextprobe.solvers.text.evaluation.workers import Workers
 from nextprobe.solvers.text.interface import Candidate
 from nextprobe.solvers.text.proposal.briefs import Brief, Briefs, say
 from nextprobe.solvers.text.proposal.edits import Unusable
-from nextprobe.solvers.text.proposal.mending import mend
 from nextprobe.solvers.text.proposal.models import Writer
+from nextprobe.solvers.text.proposal.repair import repair
 from nextprobe.solvers.text.proposal.replies import read_reply
 from nextprobe.solvers.text.task import LONGEST_CANDIDATE, REFINER
 
 LEAST_ROOM = 400
 LONGEST_QUOTE = 8000
 PUBLISHED_SCORES = "Scores (Higher is Better)"
+
+
+class CallFailed(Exception):
+    """A model or a user's function raised `error`. Any other exception is our own fault."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
 
 
 class Proposer:
@@ -70,8 +76,19 @@ class Proposer:
                 attempt.draft[part] = self._rewrite(attempt, writer, brief, part, old[part])
         except Unusable as fault:
             attempt.draft, attempt.fault = None, self._briefs.masked(str(fault))
-        except Exception as error:
-            attempt.draft, attempt.fault, attempt.error = None, one_line(error), error
+        except CallFailed as failed:
+            attempt.draft, attempt.fault, attempt.error = None, one_line(failed.error), failed.error
+
+    def try_keys(self) -> None:
+        """Find out that a model cannot be reached, before anything is spent."""
+        for writer in self.writers.values():
+            if writer.model:
+                from nextprobe.core.model.client import check
+
+                try:
+                    check(writer.model)
+                except ModelError as error:
+                    raise error.at_outset("The search") from None
 
     def close(self) -> None:
         """Close the models' connections."""
@@ -96,38 +113,39 @@ class Proposer:
                 text = say("again", brief=text, reply=quote, fault=fault)
             try:
                 prompt, reply = writer.ask(text, pictures)
-            except Overflow:
-                if self._briefs.room < LEAST_ROOM:
-                    raise
+            except Exception as error:
+                if not isinstance(error, Overflow) or self._briefs.room < LEAST_ROOM:
+                    raise CallFailed(error) from error
                 self._briefs.room //= 2
                 continue
-            reply = replace(reply, text=self._briefs.masked(reply.text))
-            attempt.exchanges.append(Exchange(part, prompt, reply))
+            said = self._briefs.masked(reply.text)
+            attempt.exchanges.append(Exchange(part, prompt, said, reply.usage))
             try:
                 if reply.cut_off:
                     raise Unusable("it was cut off at the limit on its length; be briefer")
-                return fit(read_reply(_within_limit(reply.text, 4), old, part), old)
+                return fit(read_reply(_within_limit(said, 4), old, part), old)
             except Unusable as unusable:
                 if fault:
                     raise
-                fault, quote = (
-                    str(unusable),
-                    clip(reply.text, min(LONGEST_QUOTE, self._briefs.room)),
-                )
+                fault, quote = str(unusable), clip(said, min(LONGEST_QUOTE, self._briefs.room))
 
     def _by_function(self, function: Callable[..., Any], attempt: Attempt) -> Candidate:
         old, dataset = attempt.parents[0].parts, reflective_dataset(self._briefs, attempt)
-        new = self._workers.call(partial(function, dict(old), dataset, list(attempt.parts)))
+        try:
+            new = self._workers.call(partial(function, dict(old), dataset, list(attempt.parts)))
+        except Exception as error:
+            raise CallFailed(error) from error
         if not isinstance(new, Mapping) or not all(
             name in old and isinstance(text, str) for name, text in new.items()
         ):
-            raise TypeError(f"custom_candidate_proposer must return a dict of texts for {[*old]}")
+            wanted = f"custom_candidate_proposer must return a dict of texts for {[*old]}"
+            raise CallFailed(TypeError(wanted))
         return {name: _within_limit(self._briefs.masked(t)) for name, t in new.items()}
 
 
 def fit(new: str, old: str) -> str:
     """A text that may be evaluated in place of `old`. Raises Unusable."""
-    return mend(_within_limit(new), old)
+    return repair(_within_limit(new), old)
 
 
 def reflective_dataset(briefs: Briefs, attempt: Attempt) -> dict[str, list[dict[str, Any]]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from nextprobe.solvers.text.proposal.edits import Unusable, apply_edits, has_edits
-from nextprobe.solvers.text.proposal.mending import is_like, language
+from nextprobe.solvers.text.proposal.repair import is_like, language
 
 THOUGHT = r"(?:think|thinking|thought|reasoning|scratchpad)[>\]]"
 OPENS_THOUGHT = re.compile(rf"^[ \t]*[<\[]{THOUGHT}", re.IGNORECASE | re.MULTILINE)
@@ -50,8 +50,8 @@ class Block(NamedTuple):
 
 def read_reply(reply: str, old: str, part: str) -> str:
     """The text that is to replace `old`, with the same line ends. Raises Unusable."""
-    plain = _unix(old)
-    answer = _without_thoughts(_unix(reply).removeprefix("\ufeff"))
+    plain = unix(old)
+    answer = _without_thoughts(unix(reply).removeprefix("\ufeff"))
     if has_edits(answer) and not has_edits(plain):
         new = apply_edits(answer, plain)
     else:
@@ -72,7 +72,8 @@ def fence_for(*texts: str) -> str:
     return "`" * max([2, *(len(run) for text in texts for run in re.findall("`{3,}", text))]) + "`"
 
 
-def _unix(text: str) -> str:
+def unix(text: str) -> str:
+    """With line feeds alone as its line ends."""
     return text.replace("\r\n", "\n")
 
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import nextprobe
 from nextprobe.core.secrets import Secrets
-from nextprobe.solvers.text.evaluation.side_info import Plain, render
+from nextprobe.solvers.text.side_info import Plain, render
 from tests.scripted import Counted, adds_one, counts, optimize, writes
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextprobe.solvers.text.proposal.edits import Unusable
-from nextprobe.solvers.text.proposal.mending import mend
+from nextprobe.solvers.text.proposal.repair import repair
 from nextprobe.solvers.text.proposal.replies import fence_for, read_reply
 
 CODE = "def f(x):\n    return x"
@@ -133,7 +133,7 @@ def test_any_text_survives_a_long_enough_fence(lines):
     ],
 )
 def test_small_faults_are_mended(new, old, mended):
-    assert mend(new, old) == (mended or new)
+    assert repair(new, old) == (mended or new)
 
 
 @pytest.mark.parametrize(
@@ -146,4 +146,4 @@ def test_small_faults_are_mended(new, old, mended):
 )
 def test_broken_syntax_is_named(new, old, fault):
     with pytest.raises(Unusable, match=fault):
-        mend(new, old)
+        repair(new, old)

@@ -2,7 +2,6 @@
 
 import math
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
@@ -12,15 +11,18 @@ from nextprobe.core import journal
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.files import home
 from nextprobe.evaluators.probation import BrokenEvaluator
-from nextprobe.jobs.text_job import TextJob, in_flags
-from nextprobe.jobs.text_subject import Subject, open_subject
-from nextprobe.jobs.winners import Winners
+from nextprobe.jobs.text.job import TextJob, in_flags
+from nextprobe.jobs.text.subject import Subject, open_subject
+from nextprobe.jobs.text.winners import Winners
 from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.checks import checked
 from nextprobe.solvers.text.config import EngineConfig, GEPAConfig, ReflectionConfig
+from nextprobe.solvers.text.ending import ProposerFailed
+from nextprobe.solvers.text.entry import finite
 from nextprobe.solvers.text.identity import digest
-from nextprobe.solvers.text.optimize import ProposerFailed, optimize_anything
+from nextprobe.solvers.text.optimize import search_text
 from nextprobe.solvers.text.result import GEPAResult
-from nextprobe.solvers.text.store import EvaluationRow, read_text_run
+from nextprobe.solvers.text.store import read_text_run
 
 BASE_BUDGET, BUDGET_PER_EXAMPLE = 100, 10
 
@@ -28,35 +30,29 @@ BASE_BUDGET, BUDGET_PER_EXAMPLE = 100, 10
 def run_text_job(job: TextJob) -> dict[str, Any]:
     """Run or resume a job; save its winners, and sum it up."""
     job = job.with_backend(has_proposer=bool(job.model))
-    with redirect_stdout(sys.stderr), open_text_job(job) as sitting, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*The result is the best so far")  # The summary tells.
-        subject = sitting.subject
+    with redirect_stdout(sys.stderr), open_text_job(job) as opened:
+        subject = opened.subject
         model = None if job.backend == CONSTANTS else job.to_model()
-        config = GEPAConfig(sitting.engine, ReflectionConfig(reflection_lm=model))
-        sitting.announce()
+        config = checked(GEPAConfig(opened.engine, ReflectionConfig(reflection_lm=model)))
+        opened.announce()
         try:
-            result = optimize_anything(
-                **subject.arguments,
-                evaluator=subject.evaluator,
-                batch_evaluator=subject.batch_evaluator,
-                config=config,
-            )
+            result = search_text(subject.task, subject.evaluator, subject.batch_evaluator, config)
         except BaseException as error:
-            sitting.rescue(getattr(error, "partial_result", None))
+            opened.rescue(getattr(error, "partial_result", None))
             raise
-        return sitting.conclude(result)
+        return opened.conclude(result)
 
 
 @contextmanager
-def open_text_job(job: TextJob) -> Iterator["Sitting"]:
+def open_text_job(job: TextJob) -> Iterator["OpenJob"]:
     """The job, made ready. Errors inside the block come out in the command line's terms."""
     try:
         with ExitStack() as stack:
-            sitting = Sitting(job, open_subject(job, stack))
-            yield sitting
+            opened = OpenJob(job, open_subject(job, stack))
+            yield opened
     except BrokenEvaluator as error:
         # Set aside, so that the mended evaluator starts with a whole budget and no false failures.
-        (sitting.run_dir / journal.FILE).replace(sitting.run_dir / f"broken-{journal.FILE}")
+        (opened.run_dir / journal.FILE).replace(opened.run_dir / f"broken-{journal.FILE}")
         raise InputError(str(error)) from None
     except InputError as error:
         raise InputError(in_flags(str(error))) from None
@@ -64,7 +60,7 @@ def open_text_job(job: TextJob) -> Iterator["Sitting"]:
         raise RunFailed(str(error)) from None
 
 
-class Sitting:
+class OpenJob:
     """What surrounds the search, whoever its proposer is. Making one writes nothing."""
 
     def __init__(self, job: TextJob, subject: Subject) -> None:
@@ -84,7 +80,7 @@ class Sitting:
             max_metric_calls=job.budget or (domain.budget if domain else BASE_BUDGET + examples),
             max_workers=job.workers,
             backend=job.backend or "pareto",
-            tune_constants=job.tune_constants,
+            tune_constants=bool(job.tune_constants),
             noisy=noisy,
             max_cost=job.max_cost,
             max_time=job.max_time,
@@ -92,9 +88,8 @@ class Sitting:
             evaluator_id=subject.evaluator_id,
         )
         self._winners = Winners(subject.file, subject.name, job.out, self.run_dir)
-        earlier = self._evaluations()
-        self._spent_earlier = len(earlier)
-        subject.probation.is_over = any(row.score is not None for row in earlier)
+        self._spent_earlier, scored = self._progress()
+        subject.probation.is_over = bool(scored)
 
     def announce(self) -> None:
         """Say so if the run is resumed."""
@@ -112,24 +107,24 @@ class Sitting:
         probation, domain = self.subject.probation, self.subject.domain
         if probation.cause and not probation.is_over:
             raise probation.verdict()
-        scored = {row.candidate for row in self._evaluations() if row.score is not None}
+        _, scored = self._progress()
         path, tasks = None, []
         if scored:
             path, files = self._save(result)
             pairs = zip(files, result.best_score_per_task or (), strict=True)
-            tasks = [{"file": str(file), "score": _finite(score)} for file, score in pairs]
+            tasks = [{"file": str(file), "score": finite(score)} for file, score in pairs]
         return {
             "success": result.success,
             "message": in_flags(result.message),
-            "seed_score": _finite(result.val_aggregate_scores[0]) if 0 in scored else None,
-            "best_score": _finite(result.best_score) if scored else None,
+            "seed_score": finite(result.val_aggregate_scores[0]) if 0 in scored else None,
+            "best_score": finite(result.best_score) if scored else None,
             "is_seed": not result.best_idx,
             "backend": self.engine.backend,
-            "test": result.test and {k: _finite(x) for k, x in result.test._asdict().items()},
+            "test": result.test and {k: finite(x) for k, x in result.test._asdict().items()},
             "spent": result.total_metric_calls,
             "budget": self.engine.max_metric_calls,
             "model_calls": result.model_calls,
-            "cost": _finite(result.cost),
+            "cost": finite(result.cost),
             "best_file": path and str(path),
             "tasks": tasks,
             "domain": domain and domain.name,
@@ -142,11 +137,9 @@ class Sitting:
         examples = [task.examples[k] for k in task.val]
         return self._winners.save(result.best_candidate, result.best_per_task or (), examples)
 
-    def _evaluations(self) -> list[EvaluationRow]:
+    def _progress(self) -> tuple[int, set[int]]:
+        """The evaluations in the journal, and the ids of the candidates that have a score."""
         with suppress(InputError):  # There is no run yet, or opening it will say what is wrong.
-            return read_text_run(self.run_dir).evaluations
-        return []
-
-
-def _finite(number: float) -> float | None:
-    return number if math.isfinite(number) else None
+            spent = read_text_run(self.run_dir, texts=False).evaluations
+            return len(spent), {e.input[0].id for e in spent if any(map(math.isfinite, e.outputs))}
+        return 0, set()

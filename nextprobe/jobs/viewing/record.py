@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from nextprobe.jobs.viewing import text_journal
-from nextprobe.solvers.text.entry import Entry, Move
-from nextprobe.solvers.text.evaluation.evaluator import Outcome
+from nextprobe.core.ledger import Evaluation
+from nextprobe.solvers.text.entry import Entry, Pair, finite
 from nextprobe.solvers.text.pool import Pool
-from nextprobe.solvers.text.store import EvaluationRow
+from nextprobe.solvers.text.store import read_text_run
 from nextprobe.solvers.text.task import Mode, Task
 
 COLUMNS = {
@@ -33,7 +34,7 @@ class TextRecord:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.contents = contents = text_journal.outline(folder)
+        self.contents = contents = read_text_run(folder, texts=False)
         self.about: dict[str, Any] = contents.facts.get("about", {})
         task = _stand_in(self.about)
         self.pool = pool = Pool(task, "instance", remembered=0, max_feedback=100)
@@ -43,46 +44,27 @@ class TextRecord:
         for split, examples in self.splits.items():
             for place, example in enumerate(examples):
                 self.places.setdefault(example, (split, place))
-        for row in contents.candidates:
-            parents = tuple(pool.entries[k] for k in row.parents)
-            pool.entries.append(Entry(row.id, {}, parents, Move(row.move), row.spent, row.place))
-        pool.kept = sorted(
-            (entry for entry in pool.entries if entry.index is not None), key=lambda e: e.index or 0
-        )
-        self.finished: dict[int, list[EvaluationRow]] = defaultdict(list)
-        for done in contents.evaluations:
-            if done.ended is not None:
-                score = math.nan if done.score is None else done.score
-                outcome = Outcome(score, {}, {}, done.metrics or {})
-                pool.record(pool.entries[done.candidate], done.example, outcome)
-                self.finished[done.candidate].append(done)
-        self.winner: Entry | None = None
-        if contents.standings:
-            self.winner = pool.champion = pool.entries[contents.standings[-1].champion]
+        contents.fill(pool)
+        self.winner = pool.champion if contents.standings else None
+        self.finished: dict[Entry, list[Evaluation[Pair]]] = defaultdict(list)
+        for evaluation in contents.evaluations:
+            if evaluation.outputs:
+                self.finished[evaluation.input[0]].append(evaluation)
 
+    @cached_property
     def frame(self) -> pd.DataFrame:
         """A row for each evaluation that was charged, numbered from 1. `candidate` is an index in
         the result, or "draft N"; `example` is a place in its split."""
-        rows = [
-            (
-                row.id + 1,
-                short_name(self.pool.entries[row.candidate]),
-                *self.places[row.example],
-                row.score,
-                row.cost,
-                None if row.ended is None else round(max(row.ended - row.began, 0.0), 6),
-                _status(row),
-            )
-            for row in self.contents.evaluations
-        ]
+        rows = map(self._row, self.contents.evaluations)
         return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS).set_index("evaluation")
 
+    @cached_property
     def summary(self) -> dict[str, Any]:
         """Plain data for JSON, in which a figure that is unknown or infinite is None."""
         contents, pool, winner = self.contents, self.pool, self.winner
         ending = contents.facts.get("ending") or {}
-        calls = [call for attempt in contents.attempts for call in attempt.exchanges]
-        costs = [row.cost for row in contents.evaluations] + [call["cost"] for call in calls]
+        calls = [call.usage for attempt in contents.attempts for call in attempt.exchanges]
+        costs = [each.cost for each in contents.evaluations] + [a.cost for a in contents.attempts]
         statuses, test = Counter(map(_status, contents.evaluations)), ending.get("test")
         return {
             "name": self.folder.resolve().name,
@@ -100,12 +82,12 @@ class TextRecord:
             "unfinished": statuses["unfinished"],
             "candidates": len(pool.entries),
             "kept": len(pool.kept),
-            "attempts": dict(Counter(attempt.verdict for attempt in contents.attempts)),
+            "attempts": dict(Counter(attempt.verdict.value for attempt in contents.attempts)),
             "model_calls": len(calls),
-            "input_tokens": sum(call["input_tokens"] for call in calls),
-            "output_tokens": sum(call["output_tokens"] for call in calls),
-            "cost": math.fsum(filter(None, costs)) or None,
-            "unpriced_calls": sum(call["cost"] is None for call in calls),
+            "input_tokens": sum(call.input_tokens for call in calls),
+            "output_tokens": sum(call.output_tokens for call in calls),
+            "cost": math.fsum(costs) or None,
+            "unpriced_calls": sum(math.isnan(call.cost) for call in calls),
         }
 
     def guess(self, entry: Entry) -> float:
@@ -118,24 +100,19 @@ class TextRecord:
         score = pool.estimate(entry) if is_partial else pool.mean(entry, known)
         return score if math.isfinite(score) else math.nan
 
-
-def evaluations_frame(folder: Path) -> pd.DataFrame:
-    """The table of a text run's evaluations, with the same column types even if it is empty."""
-    return TextRecord(folder).frame()
-
-
-def short_name(entry: Entry) -> str:
-    """A kept candidate's index in the result. Drafts are numbered among all that were written."""
-    return f"draft {entry.id}" if entry.index is None else str(entry.index)
+    def _row(self, evaluation: Evaluation[Pair]) -> tuple[Any, ...]:
+        (entry, example), asked, told = evaluation.input, evaluation.asked, evaluation.told
+        name = f"draft {entry.id}" if entry.index is None else str(entry.index)
+        figures: Sequence[float | None] = [None] * 3
+        if asked is not None and told is not None:
+            figures = *evaluation.outputs, evaluation.cost, round(max(told - asked, 0.0), 6)
+        return evaluation.id, name, *self.places[example], *figures, _status(evaluation)
 
 
-def finite(figure: float | None) -> float | None:
-    """None in the place of what JSON cannot hold."""
-    return figure if figure is not None and math.isfinite(figure) else None
-
-
-def _status(row: EvaluationRow) -> str:
-    return "unfinished" if row.ended is None else "failed" if row.score is None else "ok"
+def _status(evaluation: Evaluation[Pair]) -> str:
+    if not evaluation.outputs:
+        return "unfinished"
+    return "failed" if math.isnan(evaluation.outputs[0]) else "ok"
 
 
 def _stand_in(about: dict[str, Any]) -> Task:

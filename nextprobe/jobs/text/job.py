@@ -3,20 +3,20 @@
 import re
 import tomllib
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, time
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import Field, ValidationError
+from pydantic.dataclasses import dataclass
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.settings import Model
 from nextprobe.core.names import choose, fold
-from nextprobe.core.toml import Table
+from nextprobe.jobs.flags import OptimizeFlags, TextFlags, given, spelled
 from nextprobe.jobs.job import Count, Positive
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
-
-Place = Annotated[Path, AfterValidator(Path.expanduser)]
 
 # Python's names for what the flags set, as the solver's messages spell them.
 FLAGS = {
@@ -42,42 +42,18 @@ NOT_FOR_DOMAINS = {
 }
 
 
-class TextJob(Table):
-    """The flags. Paths start from the current folder. Without a domain, there are both a file and
-    an evaluator."""
+@dataclass(frozen=True, kw_only=True)
+class TextJob(OptimizeFlags):
+    """The flags, checked. Paths start from the current folder. Without a domain, there are both a
+    file and an evaluator."""
 
-    file: Place | None = None
-    evaluator: str = ""
-    domain: str | None = None
-    option: tuple[str, ...] = ()
-    domain_model: str | None = None
-    domain_prices: str | None = None
-    dataset: Place | None = None
-    valset: Place | None = None
-    test_set: Place | None = None
-    objective: str | None = None
-    background: str | None = None
-    seedless: bool = False
-    model: str | None = None
-    reasoning: str | None = None
-    prices: str | None = None
+    file: Path | None = None
     budget: Count | None = None
     max_cost: Positive | None = None
     max_time: Positive | None = None
     timeout: Positive | None = None
     workers: Count = 1
-    backend: str | None = None
-    tune_constants: bool = False
-    noisy: bool = False
     seed: Annotated[int, Field(ge=0)] = 0
-    pass_env: tuple[str, ...] = ()
-    allow_read: tuple[Place, ...] = ()
-    allow_write: tuple[Place, ...] = ()
-    allow_network: bool = False
-    allow_gpu: bool = False
-    evaluator_id: str | None = None
-    run_dir: Place | None = None
-    out: Place | None = None
 
     def with_backend(self, has_proposer: bool) -> Self:
         """With its backend named. Without a proposer, only the text's numbers can be tuned."""
@@ -87,7 +63,7 @@ class TextJob(Table):
         if backend == CONSTANTS and (self.seedless or self.tune_constants):
             flag = "--seedless" if self.seedless else "--tune-constants"
             raise InputError(f"{flag} needs a proposer, which --backend constants has not.")
-        return self.model_copy(update={"backend": backend})
+        return replace(self, backend=backend)
 
     def to_model(self) -> Model:
         """The proposer."""
@@ -116,7 +92,7 @@ class TextJob(Table):
     def options(self) -> dict[str, Any]:
         """The domain's."""
         found: dict[str, Any] = {}
-        for pair in self.option:
+        for pair in self.option or ():
             key, equals, text = pair.partition("=")
             if not (equals and (key := fold(key))):
                 raise InputError(f"Write --option as KEY=VALUE, not {pair!r}.")
@@ -128,23 +104,24 @@ class TextJob(Table):
         return found
 
 
-def read_text_job(flags: dict[str, Any]) -> TextJob:
-    """The job on the command line. Flags that are None have their defaults."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    if "domain" in given:
-        _check_for_domain(given)
-    elif stray := [name for name in FOR_DOMAINS if name in given]:
-        raise InputError(f"{_flag(stray[0])} needs --domain.")
-    elif "file" not in given or not given.get("evaluator", "").strip():
+def read_text_job(file: Path | None, flags: TextFlags) -> TextJob:
+    """The job on the command line."""
+    typed: dict[str, Any] = given(flags) | ({"file": file} if file else {})
+    typed |= {name: value.expanduser() for name, value in typed.items() if isinstance(value, Path)}
+    if "domain" in typed:
+        _check_for_domain(typed)
+    elif stray := [name for name in FOR_DOMAINS if name in typed]:
+        raise InputError(f"{spelled(stray[0])} needs --domain.")
+    elif "file" not in typed or not typed.get("evaluator", "").strip():
         raise InputError(
             'Give a file and what scores it: FILE --evaluator "python score.py {candidate}". Or '
             "name a ready task with --domain."
         )
     try:
-        job = TextJob.model_validate(given)
+        job = TextJob(**typed)
     except ValidationError as error:
         fault = error.errors()[0]
-        flag = _flag(str(fault["loc"][0]))
+        flag = spelled(str(fault["loc"][0]))
         raise InputError(f"{flag}: {fault['msg']}, not {fault['input']!r}.") from None
     if not job.dataset and (job.valset or job.test_set):
         raise InputError(
@@ -165,21 +142,17 @@ def in_flags(message: str) -> str:
     return NAMED.sub(lambda name: FLAGS[name[0]], message)
 
 
-def _check_for_domain(given: dict[str, Any]) -> None:
+def _check_for_domain(typed: dict[str, Any]) -> None:
     for name, own in NOT_FOR_DOMAINS.items():
-        if name in given:
+        if name in typed:
             raise InputError(
-                f"{_flag(name)} cannot go with --domain, since a domain has {own}. Drop the flag; "
-                "--option changes what the domain allows."
+                f"{spelled(name)} cannot go with --domain, since a domain has {own}. Drop the "
+                "flag; --option changes what the domain allows."
             )
-    if "file" in given and given.get("seedless"):
+    if "file" in typed and typed.get("seedless"):
         raise InputError("With --domain the file is the seed; drop either it or --seedless.")
-    if "domain_prices" in given and "domain_model" not in given:
+    if "domain_prices" in typed and "domain_model" not in typed:
         raise InputError("--domain-prices needs --domain-model. The proposer's are --prices.")
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _prices(text: str | None, flag: str) -> list[float] | None:

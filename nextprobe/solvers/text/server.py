@@ -12,8 +12,8 @@ from nextprobe.core.errors import EvaluatorFault, InputError, unknown
 from nextprobe.core.excerpts import tidy
 from nextprobe.core.model.messages import Picture, ToolSpec
 from nextprobe.core.prompts import Phrases
-from nextprobe.solvers.text.entry import Attempt, Entry, Move
-from nextprobe.solvers.text.proposal.dialogue import Dialogue
+from nextprobe.solvers.text.dialogue import Dialogue
+from nextprobe.solvers.text.entry import Attempt, Entry, Move, worded
 from nextprobe.solvers.text.proposal.edits import Unusable
 from nextprobe.solvers.text.proposal.replies import fence_for
 from nextprobe.solvers.text.run import TextRun
@@ -23,7 +23,7 @@ from nextprobe.solvers.tool_server import McpServer, described
 TASK, PROPOSE, STATUS, FINISH = TOOLS = "task", "propose", "status", "finish"
 FULL_MARKS = (1, 100)
 
-say = Phrases("text_tools.toml")
+say = Phrases("proposer_tools.toml")
 
 
 class Edit(BaseModel):
@@ -39,7 +39,7 @@ class Proposal(BaseModel):
 
 
 class TextServer(McpServer):
-    """After a `fault` of the evaluator's, every call is refused, and the owner should raise it."""
+    """After a `fault` of the evaluator's, every call is refused, and serving ends by raising it."""
 
     def __init__(self, dialogue: Dialogue, run: TextRun, file_name: str) -> None:
         self._dialogue, self._run, self._file_name = dialogue, run, file_name
@@ -48,8 +48,13 @@ class TextServer(McpServer):
         tools = [described(_specification(name), reads=name == STATUS) for name in TOOLS]
         super().__init__("nextprobe", say("welcome", file=file_name), tools)
 
+    def serve_stdio(self) -> None:
+        super().serve_stdio()
+        if self.fault:
+            raise self.fault
+
     def progress(self) -> tuple[int, int | None]:
-        return self._run.budget.spent, self._run.budget.limit
+        return self._run.budget.spent, self._run.budget.budget
 
     def answer(
         self, call: types.CallToolRequestParams, abandoned: threading.Event
@@ -153,13 +158,12 @@ def _specification(name: str) -> ToolSpec:
 
 
 def _scores(entry: Entry, examples: list[int]) -> str:
-    scores = [entry.scores[k] for k in examples]
-    return ", ".join("failed" if math.isnan(score) else f"{score:.10g}" for score in scores)
+    return ", ".join(worded(entry.scores[k]) for k in examples)
 
 
 def _mean(run: TextRun, entry: Entry) -> str:
     has_failed = all(math.isnan(entry.scores[k]) for k in run.task.val)
-    return "failed" if has_failed else f"{run.pool.score(entry):.10g}"
+    return worded(math.nan if has_failed else run.pool.score(entry))
 
 
 def _shown(picture: Picture) -> types.ContentBlock:

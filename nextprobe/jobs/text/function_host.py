@@ -20,7 +20,7 @@ from nextprobe.evaluators.function import on_probation
 from nextprobe.evaluators.probation import Probation
 from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.evaluation.evaluator import Caller, Request
-from nextprobe.solvers.text.evaluation.waiting import Workers
+from nextprobe.solvers.text.evaluation.workers import Workers
 
 LARGEST_REPLY = 256_000_000
 

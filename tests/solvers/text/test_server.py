@@ -1,4 +1,4 @@
-"""The text server's answers, without a transport. Each `sitting` is as a new process."""
+"""The text server's answers, without a transport. Each `process` starts afresh."""
 
 import threading
 from contextlib import ExitStack, contextmanager
@@ -8,10 +8,9 @@ from mcp import types
 
 from nextprobe import EngineConfig, GEPAConfig
 from nextprobe.solvers.text.checks import checked
-from nextprobe.solvers.text.planning import make_backend
-from nextprobe.solvers.text.proposal.dialogue import Dialogue
-from nextprobe.solvers.text.proposal.server import TextServer
+from nextprobe.solvers.text.dialogue import Dialogue
 from nextprobe.solvers.text.run import TextRun
+from nextprobe.solvers.text.server import TextServer
 from nextprobe.solvers.text.task import Task
 
 SPLITS = {"dataset": list(range(1, 30)), "valset": list(range(100, 160))}
@@ -22,7 +21,7 @@ def length(text, example=None):
 
 
 @pytest.fixture
-def sitting(tmp_path):
+def process(tmp_path):
     @contextmanager
     def serve(evaluator=length, seed="a", backend="pareto", **splits):
         engine = EngineConfig(run_dir=tmp_path, max_metric_calls=400, backend=backend)
@@ -31,7 +30,7 @@ def sitting(tmp_path):
             run = TextRun(Task(seed, objective="Long.", **splits), evaluator, None, config, stack)
             run.open()
             summary = dict.fromkeys(("message", "best_file", "test", "domain"), "")
-            dialogue = Dialogue(run, make_backend(config.engine), lambda _: summary)
+            dialogue = Dialogue(run, lambda _: summary)
             server = TextServer(dialogue, run, "f.txt")
 
             def call(name, **arguments):
@@ -43,12 +42,12 @@ def sitting(tmp_path):
     return serve
 
 
-def test_status_shows_the_leader_and_says_which_is_which(sitting):
-    with sitting(**SPLITS) as call:
+def test_status_shows_the_leader_and_says_which_is_which(process):
+    with process(**SPLITS) as call:
         call("task")
         assert "# The best text\n```\na\n" in call("status")
         call("propose", text="much longer")
-    with sitting(**SPLITS) as call:
+    with process(**SPLITS) as call:
         status = call("status")
         assert all(s in status for s in ("The leading text", "still the first", "much longer"))
         assert "# The best text\n```\nmuch longer\n" in call("finish")
@@ -56,9 +55,9 @@ def test_status_shows_the_leader_and_says_which_is_which(sitting):
 
 @pytest.mark.parametrize("backend", ["pareto", "islands"])
 @pytest.mark.parametrize("splits", [{}, {"dataset": SPLITS["dataset"]}, SPLITS])
-def test_a_client_may_start_a_process_for_each_call(sitting, backend, splits):
+def test_a_client_may_start_a_process_for_each_call(process, backend, splits):
     def alone(name, **arguments):
-        with sitting(backend=backend, **splits) as call:
+        with process(backend=backend, **splits) as call:
             return call(name, **arguments)
 
     told = alone("task")
@@ -70,19 +69,19 @@ def test_a_client_may_start_a_process_for_each_call(sitting, backend, splits):
     assert "abcdefgh" in alone("finish")
 
 
-def test_edits_wait_for_a_brief_and_then_outlast_a_restart(sitting):
+def test_edits_wait_for_a_brief_and_then_outlast_a_restart(process):
     edits = [{"old": "a", "new": "aa"}]
-    with sitting() as call:
+    with process() as call:
         assert "No brief was open" in call("propose", edits=edits)
-    with sitting() as call:
+    with process() as call:
         assert "from 1 to 2" in call("propose", edits=edits)
         call("finish")
         assert "the run is over" in call("propose", text="late")
 
 
 @pytest.mark.parametrize(("seed", "answer"), [("a", "from 1 to 3"), (None, "was taken")])
-def test_a_whole_text_needs_no_brief(sitting, seed, answer):
-    with sitting(seed=seed) as call:
+def test_a_whole_text_needs_no_brief(process, seed, answer):
+    with process(seed=seed) as call:
         assert answer in call("propose", text="abc")
 
 
@@ -90,8 +89,8 @@ def test_a_whole_text_needs_no_brief(sitting, seed, answer):
     ("scores", "is_suggested"),
     [([0.5, 1], True), ([3, 7, 7], True), ([3, 7], False), ([0, 0, 0], False)],
 )
-def test_finishing_is_suggested_at_a_ceiling_only(sitting, scores, is_suggested):
-    with sitting(lambda text: scores[len(text.strip()) - 1]) as call:
+def test_finishing_is_suggested_at_a_ceiling_only(process, scores, is_suggested):
+    with process(lambda text: scores[len(text.strip()) - 1]) as call:
         told = call("task")
         for count in range(2, len(scores) + 1):
             assert "`finish`" not in told

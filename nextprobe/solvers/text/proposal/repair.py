@@ -1,4 +1,4 @@
-"""Syntax is checked, and mended where that is safe, before an evaluation is spent on it.
+"""Syntax is checked, and repaired where that is safe, before an evaluation is spent on it.
 
 A candidate is held to a language only if its parent is valid in that language.
 """
@@ -44,7 +44,7 @@ def is_like(new: str, old: str) -> bool:
     return bool(language(new)) and (not old or language(new) == language(old))
 
 
-def mend(new: str, old: str) -> str:
+def repair(new: str, old: str) -> str:
     """The new text, fit to be evaluated. Raises Unusable."""
     if not (kind := language(old)):
         return new

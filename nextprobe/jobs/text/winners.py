@@ -7,13 +7,15 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import replacing
+from nextprobe.core.migrations import Migrations
 from nextprobe.evaluators.seed_file import TextFile
 
 RECORD = "written.json"
-VERSION = 1
+MIGRATIONS: Migrations[dict[str, Any]] = Migrations()
 
 
 class Winners:
@@ -23,8 +25,10 @@ class Winners:
     def __init__(self, file: TextFile, name: Path, out: Path | None, run_dir: Path) -> None:
         self._file, self._record = file, run_dir / RECORD
         self._written: dict[str, str] = {}
+        # Without a record that can be read, every file counts as the user's.
         with suppress(OSError, ValueError, KeyError, TypeError):
-            self._written = dict(json.loads(self._record.read_bytes())["files"])
+            record = json.loads(self._record.read_bytes())
+            self._written = dict(MIGRATIONS.upgrade(record, record["version"], RECORD)["files"])
         self._path = out or name.with_stem(f"{name.stem}.best")
         if out and file.is_at(out):
             raise InputError(f"--out leads to {file.path}, which is never overwritten; change it.")
@@ -51,7 +55,7 @@ class Winners:
             folder.mkdir(exist_ok=True)
             tasks.append(self._write(folder / f"{name}{path.suffix}", text))
         with replacing(self._record) as draft:
-            draft.write_text(json.dumps({"version": VERSION, "files": self._written}))
+            draft.write_text(json.dumps({"version": MIGRATIONS.version, "files": self._written}))
         return path, tasks
 
     def _write(self, wanted: Path, text: str) -> Path:

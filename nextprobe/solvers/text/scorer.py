@@ -6,32 +6,26 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
+from nextprobe.core.ledger import Evaluation
 from nextprobe.solvers.parallel import collect
-from nextprobe.solvers.text.entry import Entry, Pair
-from nextprobe.solvers.text.evaluation.budget import Budget
-from nextprobe.solvers.text.evaluation.evaluator import Caller, Outcome, Request
-from nextprobe.solvers.text.evaluation.waiting import Workers
+from nextprobe.solvers.text.budget import Budget
+from nextprobe.solvers.text.entry import Outcome, Pair
+from nextprobe.solvers.text.evaluation.evaluator import Caller, Request
+from nextprobe.solvers.text.evaluation.workers import Workers
 from nextprobe.solvers.text.events import Events
 from nextprobe.solvers.text.interface import OptimizationState
 from nextprobe.solvers.text.pool import Pool
-from nextprobe.solvers.text.store import Store
 
 
-class Gate:
+class Scorer:
     """Results are saved as they come, but enter the pool in the order asked, so that a seeded run
     repeats whichever worker is fastest."""
 
     def __init__(
-        self,
-        caller: Caller,
-        workers: Workers,
-        pool: Pool,
-        budget: Budget,
-        store: Store,
-        events: Events,
+        self, caller: Caller, workers: Workers, pool: Pool, budget: Budget, events: Events
     ) -> None:
         self._caller, self._workers, self._pool = caller, workers, pool
-        self._budget, self._store, self._events = budget, store, events
+        self._budget, self._events = budget, events
         self._train = set(pool.task.train)
 
     def measure(
@@ -43,40 +37,39 @@ class Gate:
         wanted = [pair for pair in dict.fromkeys(pairs) if again or pair[1] not in pair[0].scores]
         if not wanted:
             return True
-        budget, first, began = self._budget, self._budget.spent, time.monotonic()
-        room = budget.left if must else budget.room() - spare
+        budget, began = self._budget, time.monotonic()
+        room = budget.remaining if must else budget.room() - spare
         allowed = wanted[: int(max(min(room, len(wanted)), 0))]
-        outcomes: dict[int, Outcome] = {}
+        results: dict[int, tuple[Pair, Outcome]] = {}
 
-        def started() -> Iterator[tuple[range, Future[Any]]]:
+        def started() -> Iterator[tuple[list[Evaluation[Pair]], Future[Any]]]:
             size = max(len(allowed), 1) if self._caller.is_batch else 1
             for place in range(0, len(allowed), size):
                 if not must and budget.room() <= 0:
                     return
-                group = allowed[place : place + size]
-                self._store.charge(budget.spent, group)
-                budget.spent += len(group)
-                work = partial(self._caller, [self._request(*pair) for pair in group])
-                yield range(place, place + size), self._workers.start(work, size == len(allowed))
+                requests = [self._charge(pair) for pair in allowed[place : place + size]]
+                work = partial(self._caller, requests)
+                yield budget.issue(), self._workers.start(work, size == len(allowed))
 
-        def keep(places: range, produce: Callable[[], list[Outcome]]) -> None:
-            results = produce()
-            self._store.settle(first + places.start, results)
-            outcomes.update(zip(places, results, strict=True))
-            budget.evaluation_cost += sum(outcome.cost for outcome in results)
-            self._events.evaluated(len(results))
+        def keep(issued: list[Evaluation[Pair]], produce: Callable[[], list[Outcome]]) -> None:
+            told = list(zip(issued, produce(), strict=True))
+            budget.settle([e.finished([o.score], cost=o.cost, details=o) for e, o in told])
+            results.update((e.id, (e.input, outcome)) for e, outcome in told)
+            self._events.evaluated(len(told))
 
         self._events.evaluating(allowed)
         try:
             collect(started(), keep, self._workers.width)
         finally:
-            for place in sorted(outcomes):
-                self._pool.record(*allowed[place], outcomes[place])
-        budget.note_time(len(outcomes), time.monotonic() - began)
-        self._events.scored([(allowed[k], outcomes[k]) for k in sorted(outcomes)])
-        return len(outcomes) == len(wanted)
+            ordered = [results[id] for id in sorted(results)]
+            for pair, outcome in ordered:
+                self._pool.record(*pair, outcome)
+        budget.note_time(len(ordered), time.monotonic() - began)
+        self._events.scored(ordered)
+        return len(ordered) == len(wanted)
 
-    def _request(self, entry: Entry, example: int) -> Request:
+    def _charge(self, pair: Pair) -> Request:
+        entry, example = self._budget.charge(pair).input
         task, earlier = self._pool.task, self._pool.best_evaluations.get(example, [])
         state = OptimizationState([dict(evaluation) for evaluation in earlier])
         return Request(

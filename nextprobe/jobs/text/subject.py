@@ -19,21 +19,19 @@ from nextprobe.evaluators.function import names_function, on_probation
 from nextprobe.evaluators.probation import Probation
 from nextprobe.evaluators.running import split_command
 from nextprobe.evaluators.seed_file import TextFile
-from nextprobe.jobs.confined_function import ConfinedFunction
-from nextprobe.jobs.text_job import TextJob
+from nextprobe.jobs.text.confined_function import ConfinedFunction
+from nextprobe.jobs.text.job import TextJob
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.task import Task
 
 
 @dataclass(frozen=True)
 class Subject:
-    """All that a run needs to know of it. `arguments` are those of `optimize_anything` but the
-    evaluators and the settings, and `task` is made of them. The winner is named after `name`, and
-    is stored as `file` is."""
+    """All that a run needs to know of it. The winner is named after `name`, and is stored as
+    `file` is."""
 
     file: TextFile
     name: Path
-    arguments: dict[str, Any]
     task: Task
     evaluator: Callable[..., Any]
     evaluator_id: str
@@ -65,10 +63,9 @@ def open_subject(job: TextJob, stack: ExitStack) -> Subject:
     assert job.file
     file = TextFile(job.file) if job.seedless else TextFile.read(job.file)
     splits = {"dataset": job.dataset, "valset": job.valset, "test_set": job.test_set}
-    told: dict[str, Any] = {name: path and read_examples(path) for name, path in splits.items()}
-    told |= {"objective": job.objective, "background": job.background}
-    task = Task(file.text, **told)
-    words, has_examples = split_command(job.evaluator), bool(job.dataset)
+    told = {name: path and read_examples(path) for name, path in splits.items()}
+    task = Task(file.text, **told, objective=job.objective, background=job.background)
+    words, has_examples = split_command(job.evaluator or ""), bool(job.dataset)
     workspaces = stack.enter_context(closing(_workspaces(job, words)))
     confinement = workspaces.site.confinement
     probation = Probation(len(set(task.val)), file.text, confinement)
@@ -87,17 +84,19 @@ def open_subject(job: TextJob, stack: ExitStack) -> Subject:
     else:
         evaluator = on_probation(plugins.resolve(words[0], [str(Path.cwd())]), probation)
         identity = f"{words[0]}-{plugins.source_digest(words[0])}"
-    arguments, identity = {"seed_candidate": file.text, **told}, job.evaluator_id or identity
+    identity = job.evaluator_id or identity
     ends_itself = bool(confinement) or not names_function(words)
-    return Subject(
-        file, job.file, arguments, task, evaluator, identity, probation, ends_itself, workspaces
-    )
+    return Subject(file, job.file, task, evaluator, identity, probation, ends_itself, workspaces)
 
 
 def _workspaces(job: TextJob, words: list[str]) -> Workspaces:
     """Confined, unless no model writes the text."""
-    readable, writable = ([p.absolute() for p in ps] for ps in (job.allow_read, job.allow_write))
-    grants = Grants(readable, writable, job.pass_env, job.allow_network, job.allow_gpu)
+    readable, writable = (
+        [path.expanduser().absolute() for path in paths or ()]
+        for paths in (job.allow_read, job.allow_write)
+    )
+    passed = job.pass_env or ()
+    grants = Grants(readable, writable, passed, bool(job.allow_network), bool(job.allow_gpu))
     folder, confinement = Path.cwd(), None
     if job.file and folder == folder.parent:  # Where some MCP clients start their servers.
         folder = job.file.resolve().parent
@@ -123,11 +122,8 @@ def _from_domain(job: TextJob, name: str) -> Subject:
     # Without a file of the user's, no path needs guarding; the folder is one that none can take.
     own = TextFile(Path(), None if job.seedless else domain.seed_candidate)
     file = TextFile.read(job.file) if job.file else own
-    told = {k: v for k, v in domain.arguments.items() if "evaluator" not in k}
-    arguments = told | {"seed_candidate": file.text}
-    task = Task(file.text, **{k: v for k, v in told.items() if k != "seed_candidate"})
+    splits = domain.dataset, domain.valset, domain.test_set
+    task = Task(file.text, *splits, domain.objective, domain.background)
     identity = job.evaluator_id or vars(domain.evaluator)["evaluator_id"]
     named, probation = Path(name + domain.suffix), Probation(len(set(task.val)))
-    return Subject(
-        file, named, arguments, task, domain.evaluator, identity, probation, True, domain=domain
-    )
+    return Subject(file, named, task, domain.evaluator, identity, probation, True, domain=domain)

@@ -4,18 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nextprobe.solvers.text.backends import Backend
 from nextprobe.solvers.text.ending import Reason
 from nextprobe.solvers.text.entry import Attempt, Move
 from nextprobe.solvers.text.optimize import conclude
 from nextprobe.solvers.text.proposal.briefs import Brief
 from nextprobe.solvers.text.proposal.edits import Unusable, replace_once
 from nextprobe.solvers.text.proposal.proposer import fit
-from nextprobe.solvers.text.proposal.replies import fence_for, read_reply
+from nextprobe.solvers.text.proposal.replies import fence_for, read_reply, unix
 from nextprobe.solvers.text.result import GEPAResult, make_result
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.search import Search
-from nextprobe.solvers.text.task import WHOLE
 
 OPEN = "open_brief"  # The journal's fact.
 PLAN = ("examples", "parts", "gated", "remembers")
@@ -25,21 +23,19 @@ class Dialogue:
     """`attempt` is the one whose brief is open. At the end, `summary` is what `sum_up` makes of
     the result. The open brief is kept in the journal, so that it outlasts the process."""
 
-    def __init__(
-        self, run: TextRun, backend: Backend, sum_up: Callable[[GEPAResult], dict[str, Any]]
-    ) -> None:
-        self._run, self._search, self._sum_up = run, Search(run, backend, None), sum_up
+    def __init__(self, run: TextRun, sum_up: Callable[[GEPAResult], dict[str, Any]]) -> None:
+        self._run, self._search, self._sum_up = run, Search(run, None), sum_up
         self._seed, self._has_begun = self._search.known_seed(), False
         self.attempt: Attempt | None = None
         self.summary: dict[str, Any] | None = None
         self._answered = len(run.attempts)
-        left = run.store.contents().facts.get(OPEN)
+        left = run.facts.get(OPEN)
         # Any attempt since then has answered it, whoever the proposer was.
         self._left = left if left and left["answered"] == self._answered else None
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the proposer has a brief, perhaps from an earlier sitting."""
+        """Whether the proposer has a brief, perhaps from an earlier process."""
         return bool(self.attempt or self._left)
 
     def brief(self) -> Brief | None:
@@ -48,7 +44,6 @@ class Dialogue:
         while not (self.attempt or self.summary):
             if not self._begin():
                 self.attempt = search.planner.attempt(Move.SEED)
-                self.attempt.parts = [WHOLE]
             elif self._left:
                 self.attempt, self._left = self._reopen(self._left), None
             elif reason := search.ending.reason():
@@ -70,9 +65,9 @@ class Dialogue:
         parts = attempt.parents[0].parts if attempt.parents else {part: ""}
         old = parts[part]
         if text is None:
-            text = _unix(old)
+            text = unix(old)
             for number, (passage, new) in enumerate(edits, 1):
-                text = replace_once(text, _unix(passage), _unix(new), f"`old` of edit {number}")
+                text = replace_once(text, unix(passage), unix(new), f"`old` of edit {number}")
         # As a model's reply, the text gets its parent's line ends and the checks for gaps.
         fence, text = fence_for(text), self._run.briefs.masked(text)
         draft = fit(read_reply(f"{fence}\n{text}\n{fence}", old, part), old)
@@ -101,7 +96,6 @@ class Dialogue:
 
     def _begin(self) -> bool:
         if self._seed and not self._has_begun:
-            self._run.events.began(self._seed, self._run.config)
             self._search.begin(self._seed)
             self._has_begun = True
         return self._has_begun
@@ -131,7 +125,3 @@ class Dialogue:
         self.attempt = self._left = None
         self._run.store.note({OPEN: None})
         self.summary = self._sum_up(conclude(self._run, reason))
-
-
-def _unix(text: str) -> str:
-    return text.replace("\r\n", "\n")

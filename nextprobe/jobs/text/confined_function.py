@@ -19,9 +19,9 @@ from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.core.workspace.survey import Stamp, differences
 from nextprobe.core.workspace.workspace import Workspace
 from nextprobe.evaluators.probation import Probation
-from nextprobe.jobs import function_host
+from nextprobe.jobs.text import function_host
 from nextprobe.solvers.text.evaluation.evaluator import Request
-from nextprobe.solvers.text.evaluation.side_info import PICTURE_MARK, render
+from nextprobe.solvers.text.side_info import PICTURE_MARK, render
 
 REPAIRED_BYTES = 16_000_000
 
@@ -29,7 +29,7 @@ Result = tuple[float, dict[str, Any]]
 
 
 class NoReply(Exception):
-    """A host ended, or ran past its time. The message is a clause that says which."""
+    """A host ended, ran past its time, or sent nonsense. The message is a clause on which."""
 
 
 class Host:
@@ -41,7 +41,7 @@ class Host:
         self._repairs: list[function_host.Repair] | None = None
         self._start()
 
-    def evaluate(self, request: Request, timeout: float | None) -> Any:
+    def evaluate(self, request: Request, timeout: float | None) -> bytes:
         """The host's reply."""
         confinement, view = self._workspace.site.confinement, self._workspace.view
         assert confinement and view
@@ -55,14 +55,14 @@ class Host:
             self._repairs = self._plan_repairs()
         else:
             self.end()
-        return json.loads(reply[1:])
+        return reply[1:]
 
     def end(self) -> None:
         """With all that it started."""
         self._child.kill()
         self._pipe.close()
-        for scribe in self._scribes:
-            scribe.join(1)
+        for thread in self._relays:
+            thread.join(1)
 
     def _plan_repairs(self) -> list[function_host.Repair] | None:
         """What puts the files back as they were after the import."""
@@ -91,7 +91,7 @@ class Host:
             command = [sys.executable, "-PBu", "-m", function_host.__name__, str(theirs.fileno())]
             self._child = self._workspace.start(command, [theirs.fileno()])
         streams = self._child.process.stdout, self._child.process.stderr
-        self._scribes = [relay(stream, sys.stderr.write) for stream in streams]
+        self._relays = [relay(stream, sys.stderr.write) for stream in streams]
         try:
             self.about = json.loads(self._ask(self._task, None))
         except NoReply as error:
@@ -159,18 +159,26 @@ class ConfinedFunction:
             host = self._new_host()
         try:
             reply = host.evaluate(Request(candidate, example, state, False), self._timeout)
-            if "fault" in reply:
-                raise EvaluatorFault(str(reply["fault"]))
-            score, info, pictures = float(reply["score"]), dict(reply["info"]), reply["pictures"]
-            cause = "" if reply["has_scored"] else str(reply["cause"]) or "it gave no score"
-            result = score, _with_images(info, pictures)
-        except (NoReply, ValueError, TypeError, KeyError, RecursionError) as error:
-            cause = str(error) if isinstance(error, NoReply) else "its reply is unreadable"
-            result = math.nan, (info := {"error": f"The evaluation failed: {cause}."})
+            score, info, pictured, cause = _read(reply)
+        except NoReply as error:
+            score, cause = math.nan, str(error)
+            info = pictured = {"error": f"The evaluation failed: {cause}."}
         finally:
             self._idle.append(host)
         self._probation.note(candidate, cause, lambda: render(info))
-        return result
+        return score, pictured
+
+
+def _read(content: bytes) -> tuple[float, dict[str, Any], dict[str, Any], str]:
+    """The score, the side information without and with its images, and why there is no score."""
+    try:
+        if "fault" in (reply := json.loads(content)):
+            raise EvaluatorFault(str(reply["fault"]))
+        info = dict(reply["info"])
+        cause = "" if reply["has_scored"] else str(reply["cause"]) or "it gave no score"
+        return float(reply["score"]), info, _with_images(info, reply["pictures"]), cause
+    except (ValueError, TypeError, KeyError, RecursionError):  # A draft may have written it.
+        raise NoReply("its reply is unreadable") from None
 
 
 def _with_images(data: Any, pictures: dict[str, str]) -> Any:

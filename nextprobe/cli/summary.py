@@ -1,0 +1,78 @@
+"""What `minimize`, `optimize` and `show` print of a run. A summary may lack the later keys."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+Summary = dict[str, Any]
+COUNTS = ("given", "failed", "pending", "interrupted", "unfinished")
+
+
+def print_summary(summary: Summary, as_json: bool) -> None:
+    """The answer, how the run ended, what it spent, and where its files are."""
+    if as_json:
+        print(json.dumps(summary, indent=2))
+    else:
+        answer = _point(summary) if "x" in summary else _scores(summary)
+        print(*answer, *_spending(summary), *_files(summary), sep="\n")
+
+
+def _point(summary: Summary) -> Iterator[str]:
+    if summary["fun"] is not None:
+        error = f" ± {summary['fun_error']:.2g}" if summary["fun_error"] else ""
+        yield f"Best value: {summary['fun']:.10g}{error}"
+        yield from (f"  {name} = {value!r}" for name, value in summary["x"].items())
+
+
+def _scores(summary: Summary) -> Iterator[str]:
+    if mode := summary.get("mode"):
+        yield f"Mode: {mode}"
+    if (best := summary.get("best_idx", "")) is not None:
+        which = f" (candidate {best}{', on validation' * (mode == 'generalization')})"
+        scores = f"{_score(summary['seed_score'])} -> {_score(summary['best_score'])}"
+        yield f"Score: {scores}{which * bool(mode)}"
+    if each := [task["score"] for task in summary.get("tasks", ())]:
+        yield f"Mean of each task's best: {_score(None if None in each else sum(each) / len(each))}"
+    if test := summary["test"]:
+        gain = ", a gain of {gain:.4g} (95% interval {low:.4g} to {high:.4g})"
+        gain = "" if test["low"] is None else gain.format(**test)
+        yield f"Test set: {_score(test['seed'])} -> {_score(test['best'])}{gain}"
+
+
+def _spending(summary: Summary) -> Iterator[str]:
+    yield "".join(letter for letter in summary["message"] if letter.isprintable())
+    budget = "" if summary["budget"] is None else f" of {summary['budget']}"
+    counts = [f"{summary[kind]} {kind}" for kind in COUNTS if summary.get(kind)]
+    yield ", ".join([f"Evaluations: {summary['spent']}{budget}", *counts])
+    for key, title in (("tools", "Asked by"), ("chosen_by", "Chosen by")):
+        if shares := summary.get(key):
+            yield f"{title}: " + ", ".join(f"{name} {count}" for name, count in shares.items())
+    if "kept" in summary:
+        yield f"Candidates: {summary['candidates']}, of which {summary['kept']} kept"
+    if "model_calls" in summary:
+        tokens = ", with {input_tokens:,} input and {output_tokens:,} output tokens"
+        yield ("Model calls: {model_calls}" + tokens * ("input_tokens" in summary)).format(
+            **summary
+        )
+    if summary.get("cost"):
+        unpriced = summary.get("unpriced_calls")
+        yield f"Cost: {summary['cost']:.4g}" + f", and {unpriced} unpriced calls" * bool(unpriced)
+
+
+def _files(summary: Summary) -> Iterator[str]:
+    if is_tuned := summary.get("backend") == "constants":
+        yield "Only numbers were tuned. With --model, the rest of the text can change too."
+    if "isolation" in summary and (summary["domain"] or not is_tuned):
+        yield f"Isolation: {summary['isolation'] or 'not needed, since no code is run'}"
+    if summary.get("best_file"):
+        yield f"Best: {summary['best_file']}" + " (the seed)" * summary["is_seed"]
+    if summary.get("tasks"):
+        yield f"Best for each task: {Path(summary['tasks'][0]['file']).parent}"
+    for key, title in (("run_dir", "Run"), ("page", "Page")):
+        if key in summary:
+            yield f"{title}: {summary[key]}"
+
+
+def _score(score: float | None) -> str:
+    return "failed" if score is None else f"{score:.6g}"

@@ -1,0 +1,124 @@
+"""The flags of single runs. Each is declared once, and its docstring is its line in the help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    budget: int | None = None
+    """The most evaluations. By default 50 for each variable. For a text 100, and 10 more for each
+    example that chooses the winner and 2 for each of the test set; or the domain's own."""
+    max_time: float | None = None
+    """Start no more evaluations after this many seconds."""
+    timeout: float | None = None
+    """Seconds after which one evaluation is ended and counts as failed."""
+    workers: int | None = None
+    """How many evaluations and proposals run at once, each in a private version of the folder."""
+    allow_write: list[Path] | None = None
+    """A file or folder in which what the command writes lasts, and is shared. Repeat for each."""
+    noisy: bool | None = None
+    """Two evaluations of one point or text may differ. For numbers this is found out by default."""
+    seed: int | None = None
+    """For the search's random choices."""
+    run_dir: Path | None = None
+    """The folder of the journal. By default, one under .nextprobe/runs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberFlags(RunFlags):
+    var: list[str] | None = None
+    """A variable, as NAME=START, NAME=LOW:HIGH or NAME=START:LOW:HIGH. Repeat it for each."""
+    target: float | None = None
+    """Stop at this value or below."""
+    description: str | None = None
+    """What the model should know of the variables' problem. Without it, it sees only numbers."""
+    history: Path | None = None
+    """A table (CSV, workbook or Parquet) of earlier results, with a column for each variable."""
+    value_column: str | None = None
+    """The column of that file that holds the results."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextFlags(RunFlags):
+    evaluator: str | None = None
+    """A command whose last line is the text's score, where higher is better: a number, or a JSON
+    object with "score". {candidate} and {example} stand for files, and are appended if absent. Or
+    a Python function, as module:function. It runs confined if a model writes the text."""
+    domain: str | None = None
+    """A ready task, with its own seed, evaluator, examples and budget, such as circle_packing."""
+    option: list[str] | None = None
+    """A setting of the domain, as KEY=VALUE with a TOML value or bare text. Repeat it for each."""
+    domain_model: str | None = None
+    """The fixed solver or judge of a domain that has one. By default, the proposer's model."""
+    domain_prices: str | None = None
+    """That model's prices for a million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHED."""
+    dataset: Path | None = None
+    """Examples, in JSON, YAML, a table or lines of text. Alone, each is a task with a winner."""
+    valset: Path | None = None
+    """Examples that choose the winner, and that the model never sees."""
+    test_set: Path | None = None
+    """Examples on which the seed and the winner are scored at the end."""
+    objective: str | None = None
+    """What the text should achieve."""
+    background: str | None = None
+    """What else the model should know of the text."""
+    seedless: bool | None = None
+    """The model writes the first version from the objective, and the file need not exist."""
+    max_cost: float | None = None
+    """The most that the evaluations and a text's model may cost. The model needs its prices."""
+    backend: str | None = None
+    """pareto, islands or best_of_n; or constants, which is the default without a model."""
+    tune_constants: bool | None = None
+    """The numbers in a model's new text are tuned before it is judged."""
+    pass_env: list[str] | None = None
+    """An environment variable that the confined evaluator may see. Repeat it for each."""
+    allow_read: list[Path] | None = None
+    """A file or folder that it may read, beyond the project and the toolchain. Repeat for each."""
+    allow_network: bool | None = None
+    """It may use the network."""
+    allow_gpu: bool | None = None
+    """It may use NVIDIA's GPUs."""
+    evaluator_id: str | None = None
+    """A name for the evaluator, under which a run resumes after it is edited."""
+    out: Path | None = None
+    """The winner's file. By default, NAME.best.EXT beside the file; a domain's is in the current
+    folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    model: str | None = None
+    """The language model that leads the search. See OPENAI_BASE_URL and OPENAI_API_KEY."""
+    reasoning: str | None = None
+    """The model's reasoning effort, such as none, low or high."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MinimizeFlags(ModelFlags, NumberFlags):
+    max_calls: int | None = None
+    """The most calls of the model. After them the autopilot goes on."""
+    controller: str | None = None
+    """autopilot, agent, or one method's name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizeFlags(ModelFlags, TextFlags):
+    prices: str | None = None
+    """The model's, for a million tokens, as INPUT,OUTPUT or INPUT,OUTPUT,CACHED."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class McpFlags(TextFlags, NumberFlags):
+    pass
+
+
+def given(flags: RunFlags) -> dict[str, Any]:
+    """Those that the user has set."""
+    return {name: value for name, value in vars(flags).items() if value is not None}
+
+
+def spelled(name: str) -> str:
+    """A field as it is typed."""
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,1 @@
+"""The improvement of a file, or of a domain's seed."""
