@@ -48,7 +48,7 @@ def sweep(source, out, scratch):
             status = Path(f"/proc/{flow.pid}/status").read_text()
             memory = 1024 * int(status.partition("VmHWM:")[2].split()[0])
             for child in flow.children(recursive=True):
-                if "nextprobe.tasks.trials.worker:serve" in child.cmdline():
+                if "nextprobe.tasks.dispatch.worker:serve" in child.cmdline():
                     workers[child.pid] = sum(child.cpu_times()[:2])
         time.sleep(0.2)
     if flow.returncode:
@@ -65,7 +65,7 @@ def children_seconds():
 def within_workers(out, scratch):
     """The processor seconds of the workers' imports and spools, measured by doing them again."""
     before = children_seconds()
-    subprocess.run([sys.executable, "-c", "import nextprobe.tasks.trials.worker"], check=True)
+    subprocess.run([sys.executable, "-c", "import nextprobe.tasks.dispatch.worker"], check=True)
     imports = WORKERS * (children_seconds() - before)
     history = pd.read_parquet(out / "histories").iloc[:, 5:]
     rows = history.sample(20_000, replace=True, random_state=0).to_dict("records")

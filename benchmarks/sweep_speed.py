@@ -100,22 +100,23 @@ def ratio(folder):
 
 def scoring(folder):
     """Time the views of a real sweep of 92 problems, 10 repetitions and 5 arms."""
-    from nextprobe.profiles.report import Context, write_report
-    from nextprobe.tasks.reporting.views import summarize
+    from nextprobe.tasks.reporting.views import write_views
     from nextprobe.tasks.setup.manifest import Manifest
+    from nextprobe.tasks.storage.location import locate
+    from nextprobe.tasks.storage.store import Store
+    from nextprobe.tasks.suites import suite_of
 
     whole = run_sweep(folder, ["newuoa", "bfgs", "bds", "powell", "nelder_mead"], 10)
     manifest = Manifest.load(folder / "out")
     began = time.perf_counter()
-    summary = summarize(manifest, folder / "out")
+    summary = suite_of(manifest).summarize(Store(folder / "out"))
     scored = time.perf_counter()
-    about = {name: arm.about for name, arm in manifest.arms.items()}
-    write_report(summary, Context("speed", {}, about, {}, []), folder / "out")
+    write_views(manifest, locate(str(folder / "out")))
     drawn = time.perf_counter()
     trials, evaluations = summary.scores[["trials", "evaluations"]].sum()
     print(f"nextprobe sweep, {trials:,} trials, {evaluations:,} evaluations: {whole:.1f} s")
     print(f"  reading, scoring and bootstrap: {scored - began:.2f} s")
-    print(f"  profiles and report.html: {drawn - scored:.2f} s")
+    print(f"  the same with the audit, profiles and report.html: {drawn - scored:.2f} s")
     return True
 
 

@@ -68,18 +68,17 @@ def planned(tmp_path):
 @pytest.fixture
 def run_here(tmp_path):
     """Run a manifest's trials in this process, and give the store that holds them."""
-    from nextprobe.tasks.storage import spool
+    from nextprobe.tasks.storage.attempts import Key
     from nextprobe.tasks.storage.store import Store
-    from nextprobe.tasks.trials.trial import run_trial
+    from tests.tasks.sweeps import attempt, recover
 
     def run(manifest):
         store = Store(tmp_path / uuid.uuid4().hex)
         store.folder.mkdir()
         manifest.save(store.folder)
         for trial in manifest.trials():
-            path = spool.begin(store.spools, trial, 1, manifest.budgets()[trial.problem])
-            run_trial(manifest, trial, path)
-        store.recover()
+            attempt(manifest, store, Key(trial, 1))
+        recover(manifest, store)
         return store
 
     return run
@@ -87,16 +86,13 @@ def run_here(tmp_path):
 
 @pytest.fixture(scope="session")
 def reported():
-    """Build a folder's views as the report flow does; give the summary, the page and findings."""
-    from nextprobe.tasks.audit import verify
-    from nextprobe.tasks.reporting import previous
-    from nextprobe.tasks.reporting.findings import Findings, write_views
+    """Build a folder's views as a report does; give the summary, the page and the outcome."""
+    from nextprobe.tasks.reporting.views import write_views
+    from nextprobe.tasks.storage.location import locate
 
     def build(manifest, folder, baseline=None):
-        comparison = previous.compare(manifest, folder, str(folder), baseline, [])
-        findings = Findings(verify(folder, views=False), comparison)
-        summary, _, page = write_views(manifest, findings, folder, folder)
-        return summary, page.read_text(), findings
+        outcome = write_views(manifest, locate(str(folder)), baseline=baseline)
+        return outcome.summary, Path(outcome.report).read_text(), outcome
 
     return build
 

@@ -6,7 +6,7 @@ python benchmarks/text/rivals.py [CALLS [PROBLEM ...]]
 import sys
 from statistics import median
 
-from nextprobe.tasks.trials.rivals import RIVALS, run_rival
+from nextprobe.tasks.suites.text.rivals import RIVALS, run_rival
 
 PROBLEMS = "Hartmann3_3D", "Michalewicz_4D", "F08_Rosenbrock_5D"
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from nextprobe.flows.report import Outcome
+    from nextprobe.tasks.reporting.views import Outcome
 
 REGRESSED = 3
 
@@ -30,13 +30,11 @@ def conclude(outcome: "Outcome", as_json: bool, fail_on_regression: bool) -> int
         _print_table(outcome)
     if outcome.failures():
         return 1
-    return REGRESSED if fail_on_regression and outcome.findings.comparison.regressions() else 0
+    return REGRESSED if fail_on_regression and outcome.comparison.regressions() else 0
 
 
 def _print_table(outcome: "Outcome") -> None:
-    from nextprobe.profiles.score_table import score_rows
-
-    console, rows = Console(markup=False, emoji=False, highlight=False), score_rows(outcome.summary)
+    console, rows = Console(markup=False, emoji=False, highlight=False), outcome.summary.rows()
     table = Table(box=box.SIMPLE_HEAD)
     for title in rows[0]:
         is_name = title in ("domain", "arm")
@@ -47,13 +45,13 @@ def _print_table(outcome: "Outcome") -> None:
         table.add_row(*row.values())
     console.print(table)
     console.print(outcome.summary.verdict, style="bold", soft_wrap=True)
-    if (comparison := outcome.findings.comparison).baseline and not comparison.regressions():
+    if (comparison := outcome.comparison).baseline and not comparison.regressions():
         console.print(f"No arm is clearly worse than in {comparison.baseline}.", soft_wrap=True)
     console.print(f"Report: {outcome.report}", soft_wrap=True)
 
 
 def _print_json(outcome: "Outcome") -> None:
-    comparison, audit = outcome.findings.comparison, outcome.findings.audit
+    comparison, audit = outcome.comparison, outcome.audit
     tables = {"scores": outcome.summary.scores, "changes": comparison.changes}
     content = {
         "verdict": outcome.summary.verdict,

@@ -33,6 +33,6 @@ def show(
     csv
         Also export every evaluation to this file. Only an earlier export is replaced.
     """
-    from nextprobe.tasks.reporting.trial_view import show_folder
+    from nextprobe.tasks.reporting.trial_page import show_folder
 
     print_summary(show_folder(run, arm, problem, repetition, csv), as_json)

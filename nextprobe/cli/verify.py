@@ -9,10 +9,9 @@ from rich.console import Console
 from rich.table import Table
 
 from nextprobe.cli.options import AsJson
-from nextprobe.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nextprobe.tasks.audit import Audit
+    from nextprobe.tasks.findings import Audit
 
 
 def verify(
@@ -38,14 +37,9 @@ def verify(
     as_json
         Print the audit as JSON.
     """
-    is_all = replay is not None and replay.casefold() == "all"
-    if replay is not None and not is_all and not (replay.isdecimal() and len(replay) < 20):
-        raise InputError(f"--replay takes a count of 0 or more, or 'all', not {replay!r}.")
     from nextprobe.tasks import audit
-    from nextprobe.tasks.storage.location import fetched
 
-    with fetched(folder) as local:
-        found = audit.verify(local, "all" if is_all else None if replay is None else int(replay))
+    found = audit.verify(folder, replay)
     if as_json:
         print(json.dumps({"sound": not found.faults, **asdict(found)}, indent=2))
     else:

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from prefect import get_client
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.runtime import flow_run
 
-from nextprobe.profiles.score_table import score_rows
-from nextprobe.profiles.summary import Summary
-from nextprobe.profiles.text_summary import TextSummary
+from nextprobe.tasks.reporting.tracking import web_address
+from nextprobe.tasks.reporting.views import Outcome
 
 # MLflow's other workflow, its default, has no way to the sweeps in its menu.
 VIEW = "?workflowType=machine_learning"
@@ -19,16 +18,11 @@ NAME_COLUMNS = ("domain", "arm")
 MARKUP = re.compile(r"[!-$&-+\-/:-@\[-`{-~]|\.(?!\d)")
 
 
-def publish(
-    name: str,
-    summary: Summary | TextSummary,
-    cautions: list[str],
-    report: str,
-    mlflow_run: str | None,
-) -> None:
+def publish(outcome: Outcome, cautions: list[str]) -> None:
     """Attach the verdict, cautions, scores and links to this flow run; if it is a sweep's report,
     to the sweep's run, whose page is the one that people open."""
-    page = markdown(summary.verdict, cautions, score_rows(summary), report, mlflow_run)
+    name, summary = outcome.name, outcome.summary
+    page = markdown(summary.verdict, cautions, summary.rows(), outcome.report, outcome.mlflow_run)
     # Prefect lists the artifacts of one key as a history. A key has only a to z, digits and "-".
     key = "-".join(["scores", *re.findall("[a-z0-9]+", name.lower())])
     artifact = ArtifactCreate(
@@ -54,9 +48,7 @@ def markdown(
     table = [_row(rows[0]), f"|{rule}|", *(_row(row.values()) for row in rows)]
     parts = [f"**{_text(verdict)}**", *(f"> {_text(caution)}" for caution in cautions)]
     parts.append("\n".join(table))
-    if mlflow_run:
-        address = urlsplit(mlflow_run)
-        public = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+    if public := mlflow_run and web_address(mlflow_run):
         run = quote(public, safe=":/#?=&%[]")
         parts.append(f"[Report]({run}/artifacts/report.html{VIEW}) · [Run in MLflow]({run}{VIEW})")
     return "\n\n".join([*parts, f"The report is stored at {_text(report)}"])

@@ -20,8 +20,8 @@ from nextprobe.tasks.dispatch.batch import Batch, run_batch
 from nextprobe.tasks.dispatch.pool import Pool
 from nextprobe.tasks.setup import manifest
 from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.attempts import Row
 from nextprobe.tasks.storage.location import Location, locate
-from nextprobe.tasks.storage.spool import Row
 
 # A flow that was killed cannot say goodbye, so processes that are not used are ended.
 IDLE_SECONDS = 10.0
@@ -99,7 +99,7 @@ def _usable_manifest(location: Location) -> Manifest:
             "share, or an address such as s3://bucket/prefix."
         )
     found = Manifest.load(location.folder)
-    for name in found.users_modules():
+    for name in {module.partition(".")[0] for module in found.settings.users_modules()}:
         is_beside = PathFinder.find_spec(name, found.module_folders)
         if not (is_beside or name in sys.modules or importlib.util.find_spec(name)):
             raise InputError(f"{worker} has no module {name!r}. Install it there.")

@@ -147,8 +147,7 @@ def _results(out: str | None, name: str) -> str:
     root = absolute(out) if out else str(home() / "sweeps")
     if not is_remote(root) and any(path.is_file() for path in (Path(root), *Path(root).parents)):
         raise InputError(f"{root} is not a folder. Choose another --out.")
-    slug = re.sub(r"\W+", "-", name)[:40].strip("-") or "sweep"
-    return inside(root, slug)
+    return inside(root, planning.slug(name))
 
 
 def _tracking_address() -> str:

@@ -15,16 +15,10 @@ HARNESS_VARIABLES: dict[str | None, str] = {"claude_code": "ANTHROPIC_API_KEY"}
 def load_keys(settings: Sweep) -> None:
     """Fill each missing key variable from the Secret of its name: OPENAI_API_KEY's is
     openai-api-key. Processes that were started earlier do not see it."""
-    for variable in _variables(settings):
-        if not os.environ.get(variable):
+    for keys in settings.models().values():
+        usual = HARNESS_VARIABLES.get(getattr(keys, "harness", None), KEY_VARIABLE)
+        if not os.environ.get(variable := keys.api_key_env or usual):
             with get_client(sync_client=True) as client, suppress(ObjectNotFound):
                 name = variable.lower().replace("_", "-")
                 if key := client.read_block_document_by_name(name, "secret").data.get("value"):
                     os.environ[variable] = str(key)
-
-
-def _variables(settings: Sweep) -> set[str]:
-    arms = [arm for arm in settings.arms if arm.model]
-    judges = [domain.model for domain in settings.domains or () if domain.model]
-    of_arms = {arm.api_key_env or HARNESS_VARIABLES.get(arm.harness, KEY_VARIABLE) for arm in arms}
-    return of_arms | {judge.api_key_env or KEY_VARIABLE for judge in judges}

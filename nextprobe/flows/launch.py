@@ -14,7 +14,7 @@ from nextprobe.flows.server import embedded_server
 from nextprobe.tasks.setup.settings import Sweep
 
 if TYPE_CHECKING:
-    from nextprobe.flows.report import Outcome
+    from nextprobe.tasks.reporting.views import Outcome
 
 
 def launch_sweep(
@@ -27,7 +27,7 @@ def launch_sweep(
 ) -> "Outcome":
     """Run a sweep against the server at PREFECT_API_URL, or else an embedded one."""
     # Keys from that server must be in the environment before the workers start.
-    may_load_keys = os.environ.get("PREFECT_API_URL") and settings.calls_models()
+    may_load_keys = os.environ.get("PREFECT_API_URL") and settings.models()
     with _prefect() as run, ExitStack() as stack:
         from nextprobe.tasks.dispatch import planning
         from nextprobe.tasks.dispatch.pool import pool_for, usable_cores

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from nextprobe.tasks.setup.manifest import Manifest, Trial
-from nextprobe.tasks.storage.spool import COMPLETED, Row
+from nextprobe.tasks.storage.attempts import COMPLETED, Row
 
 SECONDS_BETWEEN_LINES = 60
 

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prefect import task
+from prefect.cache_policies import NO_CACHE
 from prefect.futures import PrefectFuture
 from prefect.settings import get_current_settings
 
 import nextprobe
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.excerpts import one_line
-from nextprobe.tasks.dispatch.batch import Batch, run_here
+from nextprobe.tasks.dispatch.batch import Batch, run_batch
 from nextprobe.tasks.dispatch.pool import pool_for
-from nextprobe.tasks.storage.spool import Row
+from nextprobe.tasks.storage.attempts import Row
+from nextprobe.tasks.storage.location import visiting
 
 CONNECT_SECONDS = 10
 
@@ -26,6 +29,13 @@ class Runner:
 
     submit: Callable[[Batch], PrefectFuture[list[Row]]]
     width: Callable[[], int]
+
+
+@task(name="trials", task_run_name="{batch.title}", cache_policy=NO_CACHE, persist_result=False)
+def run_here(batch: Batch) -> list[Row]:
+    """Run a batch on the flow's own machine. A failed trial does not fail the task."""
+    with visiting(batch.address) as location:
+        return run_batch(batch, location, pool_for(location.folder))
 
 
 @contextmanager

@@ -14,18 +14,20 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from nextprobe.flows import runners
 from nextprobe.flows.keys import load_keys
 from nextprobe.flows.progress import progress_bar
-from nextprobe.flows.report import Outcome, report
+from nextprobe.flows.report import report
 from nextprobe.tasks.dispatch import planning
 from nextprobe.tasks.dispatch.batch import Batch
 from nextprobe.tasks.dispatch.pool import usable_cores
 from nextprobe.tasks.dispatch.preflight import check_agents
 from nextprobe.tasks.dispatch.schedule import Schedule
 from nextprobe.tasks.reporting.previous import require_sweep
+from nextprobe.tasks.reporting.views import Outcome
 from nextprobe.tasks.setup.manifest import Manifest
 from nextprobe.tasks.setup.settings import Sweep
 from nextprobe.tasks.storage.location import Location, inside, locate
 from nextprobe.tasks.storage.mending import mend
 from nextprobe.tasks.storage.store import Store
+from nextprobe.tasks.suites import suite_of
 
 # Threads only wait on worker processes, and no more tasks are submitted than there are workers.
 MOST_THREADS = 1024
@@ -84,7 +86,7 @@ def _name_of_this_run() -> str:
 def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> None:
     store, settings = Store(location.folder), manifest.settings
     notes = mend(store)
-    schedule = Schedule(manifest, store.recover())
+    schedule = Schedule(manifest, store.recover(suite_of(manifest).columns))
     location.push()
     get_run_logger().info("Results go to %s.", location.address)
     with progress_bar(manifest, schedule.waiting(), notes) as advance:
@@ -95,15 +97,15 @@ def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> 
             seconds = math.inf if settings.trials_per_task else 2 * schedule.task_seconds
             running, width = 0, runner.width()
             while schedule or running:
-                if running < width and (jobs := schedule.next_batch(width)):
-                    batch = Batch(location.address, jobs, seconds)
+                if running < width and (attempts := schedule.next_batch(width)):
+                    batch = Batch(location.address, attempts, seconds)
                     future = runner.submit(batch)
                     future.add_done_callback(lambda done, b=batch: finished.put((b, done)))  # type: ignore[misc]
                     running += 1
                 else:
                     batch, future = finished.get()
                     running, width = running - 1, runner.width()
-                    advance(schedule.learn(batch.jobs, future.result()))
+                    advance(schedule.learn(batch.attempts, future.result()))
     location.pull()
 
 

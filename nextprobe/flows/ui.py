@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
@@ -14,7 +13,7 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
     """Announce the sweeps' address. Unless MLflow runs elsewhere, serve it until interrupted."""
     apply_defaults()
     from nextprobe.core import tracking
-    from nextprobe.tasks.reporting.tracking import experiment_page
+    from nextprobe.tasks.reporting.tracking import experiment_page, web_address
 
     if not os.environ.get("MLFLOW_TRACKING_URI") and not tracking.local_database().exists():
         raise InputError(
@@ -22,8 +21,8 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
             "first, or go to the folder where you ran it."
         )
     uri = tracking.tracking_uri()
-    if (parts := urlsplit(uri)).scheme in ("http", "https"):
-        announce(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl())
+    if address := web_address(uri):
+        announce(address)
         return
     with listen(port, "--port") as probe:
         port = probe.getsockname()[1]

@@ -13,10 +13,10 @@ import pandas as pd
 
 from nextprobe.core.types import Array
 from nextprobe.profiles import bootstrap
+from nextprobe.profiles.domain_summary import DomainScores
+from nextprobe.profiles.profile_summary import ENOUGH_PROBLEMS
 from nextprobe.profiles.results import Results
 from nextprobe.profiles.scores import Areas, history_work, targets
-from nextprobe.profiles.summary import ENOUGH_PROBLEMS
-from nextprobe.profiles.text_summary import DomainScores
 
 COLUMNS = ["problem", "arm", "change", "low", "high", "pairs", "verdict"]
 WORSE, BETTER, UNCLEAR, SAME, FEW = (
@@ -38,7 +38,7 @@ class _Change(NamedTuple):
     pairs: int
 
 
-def numeric_changes(now: Results, before: Results, seed: int) -> pd.DataFrame:
+def profile_changes(now: Results, before: Results, seed: int) -> pd.DataFrame:
     """A row for each arm: its score less its former self's, in a field of just these two.
     Both results have the same axes."""
     changes = []
@@ -55,7 +55,7 @@ def numeric_changes(now: Results, before: Results, seed: int) -> pd.DataFrame:
     return _table(changes, LEAST_CHANGE)
 
 
-def text_changes(now: pd.DataFrame, before: pd.DataFrame, seed: int) -> pd.DataFrame:
+def domain_changes(now: pd.DataFrame, before: pd.DataFrame, seed: int) -> pd.DataFrame:
     """A row for each domain and arm in both tables of trials, on their common repetitions."""
     key = ["problem", "arm", "repetition"]
     now, before = now.merge(before[key]), before.merge(now[key])

@@ -1,5 +1,7 @@
 """Progress against budget, on a scale that all problems share."""
 
+from typing import Any
+
 import numpy as np
 
 from nextprobe.core.types import Array
@@ -7,6 +9,7 @@ from nextprobe.profiles.results import Results
 from nextprobe.profiles.scores import ORDERS
 
 MOST_DIGITS = ORDERS[-1]
+PANEL_WIDTH, PANEL_HEIGHT, PANEL_STEPS = 200, 100, 80
 
 
 def digits(results: Results, problem: int, evaluations: Array) -> Array:
@@ -34,3 +37,27 @@ def mean_digits(results: Results, most_steps: int = 100) -> tuple[Array, Array]:
         [digits(results, problem, steps * size) for problem, size in enumerate(results.dimensions)]
     )
     return steps, gained.sum(axis=0) / max(len(gained), 1)
+
+
+def median_panel(results: Results, problem: int) -> dict[str, Any]:
+    """One problem's median convergence as SVG points; a figure each would take seconds to draw."""
+    budget = results.best_so_far[problem].shape[2]
+    steps = np.unique(np.linspace(1, budget, PANEL_STEPS).round())
+    counted = results.counted[problem]
+    panel = {
+        "name": results.problems[problem],
+        "dimension": int(results.dimensions[problem]),
+        "budget": budget,
+        "uncounted": int((~counted).sum()),
+        "lines": {},
+    }
+    if not counted.any():
+        return panel
+    xs = PANEL_WIDTH * (steps - 1) / max(budget - 1, 1)
+    gained = np.median(digits(results, problem, steps), axis=0)
+    lines = {
+        arm: " ".join(f"{x:.0f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+        for arm, ys in zip(results.arms, gained * PANEL_HEIGHT / MOST_DIGITS, strict=True)
+    }
+    start, least = (np.median(v[problem, counted]) for v in (results.start, results.least))
+    return panel | {"lines": lines, "start": start, "least": least}

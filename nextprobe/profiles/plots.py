@@ -1,21 +1,18 @@
-"""The pictures in profiles/: OptiProfiler's profiles, mean convergence, and score against cost."""
+"""The style of all pictures, and a sweep's: profiles, convergence, and score against cost."""
 
-import warnings
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from optiprofiler import Feature
 from optiprofiler.plotting import draw_profiles
 from optiprofiler.profile_utils import get_default_profile_options
 
-from nextprobe.core.files import replacing
+from nextprobe.core.types import Array
 from nextprobe.profiles.convergence import MOST_DIGITS
-from nextprobe.profiles.scores import ORDERS
-from nextprobe.profiles.summary import Summary
+from nextprobe.profiles.results import Results
 
 DRAWN_ORDERS = (2, 4, 6, 10)
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and two more.
@@ -26,6 +23,7 @@ COLOURS = (
 # OptiProfiler puts the legend of more arms outside the axes.
 MOST_INSIDE = 10
 DASHES = ("-", "--", "-.", ":")
+AXES = {"evaluations": "Evaluations", "cost": "Mean cost of a trial, in the unit of the prices"}
 # Arms' names are users' text, so nothing is read as TeX.
 STYLE: dict[Any, Any] = {
     "text.usetex": False,
@@ -46,28 +44,13 @@ def colour(arm: int) -> str:
     return COLOURS[arm % len(COLOURS)]
 
 
-def draw_all(summary: Summary, directory: Path) -> dict[str, Path]:
-    """Write the pictures, and give their paths by name. A profile needs a target reached."""
-    directory.mkdir(exist_ok=True)
-    paths = {}
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        figures = {"convergence": _convergence(summary)}
-        if summary.scores["model_calls"].any():
-            figures["cost"] = _cost(summary)
-        for order in DRAWN_ORDERS:
-            figures |= _profiles(summary, order)
-        for name, figure in figures.items():
-            paths[name] = directory / f"{name}.png"
-            box = "tight" if len(summary.results.arms) > MOST_INSIDE else None
-            with replacing(paths[name]) as draft:
-                figure.savefig(draft, dpi=130, bbox_inches=box)
-    return paths
+def line(arm: int) -> dict[str, Any]:
+    """The style of that arm's curves."""
+    return {"color": colour(arm), "linestyle": DASHES[arm % len(DASHES)]}
 
 
-def _profiles(summary: Summary, order: int) -> dict[str, Figure]:
-    results = summary.results
-    work = summary.work[ORDERS.index(order)].transpose(0, 2, 1)
+def profiles(results: Results, work: Array, order: int) -> dict[str, Figure]:
+    """OptiProfiler's, of the work [problem, arm, repetition]. They need a target reached."""
     if np.isnan(work).all():
         return {}
     label = "Share of trials at target (tolerance %s)"
@@ -97,9 +80,8 @@ def _profiles(summary: Summary, order: int) -> dict[str, Figure]:
     return {f"performance_1e-{order:02}": performance, f"data_1e-{order:02}": data}
 
 
-def _cost(summary: Summary) -> Figure:
+def cost(scores: pd.DataFrame, arms: list[str]) -> Figure:
     """Tokens stand in for the cost unless every model has prices."""
-    scores, arms = summary.scores, summary.results.arms
     spent, label = scores["cost"], "Cost of a trial, in the unit of the prices"
     if spent.isna().any() or not spent.any():
         spent, label = scores["input_tokens"] + scores["output_tokens"], "Tokens a trial"
@@ -115,14 +97,26 @@ def _cost(summary: Summary) -> Figure:
     return figure
 
 
-def _convergence(summary: Summary) -> Figure:
+def convergence(steps: Array, digits: Array, arms: list[str]) -> Figure:
+    """The mean digits gained, [arm, step]."""
     figure = Figure()
     axes = figure.subplots()
-    lines = [
-        axes.plot(summary.steps, gained, DASHES[arm % len(DASHES)], color=colour(arm), lw=1.8)[0]
-        for arm, gained in enumerate(summary.digits)
-    ]
+    lines = [axes.plot(steps, own, lw=1.8, **line(arm))[0] for arm, own in enumerate(digits)]
     axes.set(xlabel="Evaluations a variable", ylabel="Mean digits gained", ylim=(0, MOST_DIGITS))
     axes.margins(x=0)
-    axes.legend(lines, summary.results.arms, loc="upper left")
+    axes.legend(lines, arms, loc="upper left")
+    return figure
+
+
+def curves(points: pd.DataFrame, axis: str, measure: str, arms: list[str]) -> Figure:
+    """A domain's scores with their intervals, against the column `axis`."""
+    figure = Figure(layout="constrained")
+    axes, lines = figure.subplots(), {}
+    for arm, own in points.groupby("arm", sort=False):
+        place, x = arms.index(arm), own[axis]
+        if x.any():  # A rival costs nothing, and has no place among costs.
+            [lines[arm]] = axes.plot(x, own["score"], marker=".", **line(place))
+            axes.fill_between(x, own["low"], own["high"], color=colour(place), alpha=0.15, lw=0)
+    axes.set(xlabel=AXES[axis], ylabel=measure.capitalize())
+    axes.legend(lines.values(), lines)
     return figure

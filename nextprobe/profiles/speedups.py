@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nextprobe.core.types import Array
-from nextprobe.profiles.plots import DASHES, colour
+from nextprobe.profiles.plots import line
 
 LEVELS = (1.0, 1.1, 1.2)
 NO_DEVICE = "none"
@@ -46,8 +46,8 @@ def draw(trials: pd.DataFrame, arms: Sequence[str]) -> Figure | None:
     axes = figure.subplots()
     lines = []
     for arm, own in timed.items():
-        place, shares = arms.index(arm), [own.fast(level).mean() for level in levels]
-        lines += axes.plot(levels, shares, DASHES[place % len(DASHES)], color=colour(place))
+        shares = [own.fast(level).mean() for level in levels]
+        lines += axes.plot(levels, shares, **line(arms.index(arm)))
     axes.axvline(1, color="#56616f", linewidth=0.6)
     axes.set(xscale="log", xlabel="p, the speed-up over eager PyTorch", ylabel="fast_p")
     axes.set_xticks([0.25, 0.5, 1, 2, 4], ["0.25", "0.5", "1", "2", "4"])

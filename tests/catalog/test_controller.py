@@ -28,7 +28,7 @@ from nextprobe.tasks.storage.store import Store
 from tests.cli.test_mcp_text import connect, text
 from tests.endpoint import Turn, call, error
 from tests.scripted import fenced
-from tests.tasks.trials.test_text_trial import run as run_text_sweep
+from tests.tasks.suites.text.test_trial import run as run_text_sweep
 
 SMALL = {"size": 3, "max_dim": 2, "budget_factor": 12}
 FLAGS = ["--domain", "controller", *(f"--option={key}={value}" for key, value in SMALL.items())]

@@ -11,6 +11,7 @@ from nextprobe import EngineConfig, GEPAConfig, ReflectionConfig, optimize_anyth
 from nextprobe.core.secrets import Secrets
 from nextprobe.tasks.dispatch.pool import Pool
 from nextprobe.tasks.storage import spool
+from nextprobe.tasks.storage.attempts import Key
 
 HELD = {
     "DB": "mysql://u:pw-of-the-db@127.0.0.1/x",
@@ -70,9 +71,9 @@ def test_what_a_sweeps_worker_prints_is_masked(held, home, planned, user_module)
         arms=[{"name": "it", "solver": f"{user_module(solver)}:solve"}], names=["BEALE"]
     )
     manifest.save(home)
-    trial, pool = next(iter(manifest.trials())), Pool(home)
+    key, pool = Key(manifest.trials()[0], 1), Pool(home)
     with pool.running(1):
-        pool.run(trial, spool.begin(home / "spools", trial, 1, 9), 60)
+        pool.run(key, spool.begin(home / "spools", key, 9), 60)
     assert "MAIL_PASS=***" in (home / "workers.log").read_text()
     assert leaks() == []
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nextprobe.profiles.profile_summary import TOTALS
 from nextprobe.profiles.results import Results
-from nextprobe.profiles.summary import TOTALS
 
 
 @pytest.fixture(scope="session")

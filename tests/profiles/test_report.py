@@ -1,10 +1,11 @@
 import re
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 
-from nextprobe.profiles.report import Context, write_report
-from nextprobe.profiles.summary import Summary
+from nextprobe.profiles.profile_summary import ProfileSummary
+from nextprobe.profiles.report import write_report
 
 MARKUP = '_<script>"$\\bad{$ {{7*7}} 日本'
 
@@ -29,6 +30,6 @@ def test_users_text_stays_text_and_the_page_fetches_nothing(
 
 @pytest.mark.parametrize("values", [[[[[1.0]]]], [[[[np.nan, 1], [np.nan, -np.inf]]]]])
 def test_a_sweep_with_next_to_nothing_in_it_still_gets_a_page(results_of, tmp_path, values):
-    summary = Summary(results_of(values), seed=0)
-    context = Context("bare", {}, {"a": "", "b": ""}, {}, [])
-    assert f"<h1>{summary.verdict}</h1>" in write_report(summary, context, tmp_path).read_text()
+    summary = ProfileSummary(results_of(values), seed=0)
+    page = write_report(summary, tmp_path, manifest=MagicMock(), outcome=MagicMock())
+    assert f"<h1>{summary.verdict}</h1>" in page.read_text()

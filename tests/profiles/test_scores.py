@@ -7,7 +7,7 @@ import pytest
 
 from nextprobe.evaluators.features import as_optiprofiler
 from nextprobe.profiles.scores import ORDERS
-from nextprobe.tasks.reporting import views
+from tests.tasks.sweeps import summarize
 
 ARMS = ["newuoa", "nelder_mead", "bds", "bfgs"]
 USERS_CODE = """
@@ -78,7 +78,7 @@ def replay(manifest, store, tmp_path, **problems):
 
 
 def ours(manifest, store):
-    return views.summarize(manifest, store.folder).scores.set_index("arm").loc[list(manifest.arms)]
+    return summarize(manifest, store.folder).scores.set_index("arm").loc[list(manifest.arms)]
 
 
 def assert_equal(scores, mean, each):

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from nextprobe.profiles.summary import Summary
+from nextprobe.profiles.profile_summary import ProfileSummary
 
 FAST, SLOW, STUCK = [1, 0, 0, 0], [1, 1, 1, 0], [1, 1, 1, 1]
 
 
 @pytest.fixture
 def summarize(results_of):
-    return lambda problems: Summary(results_of([[arms] for arms in problems]), seed=0)
+    return lambda problems: ProfileSummary(results_of([[arms] for arms in problems]), seed=0)
 
 
 def test_figures_worked_out_by_hand(summarize):

@@ -8,15 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 
 import nextprobe
 from nextprobe.cli.main import main
-from nextprobe.tasks.dispatch import planning
-from nextprobe.tasks.setup.manifest import Manifest
-from nextprobe.tasks.setup.settings import read
-from nextprobe.tasks.storage.store import Store
 from tests.scripted import adds_one, optimize
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -74,21 +69,6 @@ def test_a_text_run_goes_on():
     assert now.best_score > then.best_score
 
 
-@pytest.mark.parametrize("sweep", ["sweep", "text_sweep"])
-def test_a_sweep_verifies_and_scores_as_it_did(capsys, reported, sweep):
-    assert printed(capsys, "verify", sweep)["sound"]
-    then = pd.read_parquet(f"{sweep}/scores.parquet")
-    reported(Manifest.load(Path(sweep)), Path(sweep))
-    pd.testing.assert_frame_equal(pd.read_parquet(f"{sweep}/scores.parquet")[then.columns], then)
-
-
-@pytest.mark.parametrize("sweep", ["sweep", "text_sweep"])
-def test_a_sweeps_file_still_means_the_same_sweep(sweep):
-    manifest = planning.continuing(planning.plan(*read(f"{sweep}.toml")), Path(sweep))
-    assert manifest.id == Manifest.load(Path(sweep)).id
-    assert Store(Path(sweep)).trials()["selected"].sum() == len(manifest.trials())
-
-
 @pytest.mark.parametrize(
     ("run", "resume"),
     [
@@ -104,24 +84,6 @@ def test_a_newer_journal_is_refused_and_left_alone(capsys, run, resume):
         resume()
     assert contents(run) == before
     assert main(["show", run]) == 2 and "pgrade" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("command", ["verify", "show", "report"])
-def test_a_newer_sweep_is_refused_and_left_alone(capsys, command):
-    for path in Path("sweep").rglob("manifest.json"):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
-    before = contents("sweep")
-    assert main([command, "sweep"]) == 2 and "Upgrade" in capsys.readouterr().err
-    assert contents("sweep") == before
-
-
-def test_a_newer_history_is_refused():
-    path = next(Path("sweep/histories").glob("*.parquet"))
-    table = pq.read_table(path)
-    footer = table.schema.metadata | {b"nextprobe.format": b"99"}
-    pq.write_table(table.replace_schema_metadata(footer), path)
-    with pytest.raises(nextprobe.InputError, match="Upgrade"):
-        Store(Path("sweep")).trials()
 
 
 def test_a_newer_result_is_refused():

@@ -18,33 +18,32 @@ from hypothesis import strategies as st
 from nextprobe.core.errors import InputError
 from nextprobe.evaluators import features, s2mpj
 from nextprobe.evaluators.problem import Problem
-from nextprobe.tasks.audit import sample, verify
-from nextprobe.tasks.audit.findings import Check
-from nextprobe.tasks.audit.history import Key
-from nextprobe.tasks.audit.replay import agrees
+from nextprobe.tasks.audit import verify
 from nextprobe.tasks.dispatch.planning import plan
-from nextprobe.tasks.reporting.views import summarize
+from nextprobe.tasks.findings import Check
 from nextprobe.tasks.setup.manifest import Manifest, Trial
 from nextprobe.tasks.setup.settings import Sweep
-from nextprobe.tasks.storage import copies, spool
-from nextprobe.tasks.storage.mending import mend
-from nextprobe.tasks.storage.store import ATTEMPTS_KEY, HISTORY, Store
-from nextprobe.tasks.trials.trial import run_trial
-from tests.tasks.trials import test_text_trial
-from tests.tasks.trials.test_text_trial import toy  # noqa: F401
+from nextprobe.tasks.storage import spool
+from nextprobe.tasks.storage.attempts import CRASHED, INTERRUPTED, TIMEOUT, Key
+from nextprobe.tasks.storage.store import ATTEMPTS_KEY, Store
+from nextprobe.tasks.suites.numeric.columns import NumericSummary
+from nextprobe.tasks.suites.numeric.replay import agrees, sample
+from tests.tasks import sweeps
+from tests.tasks.suites.text import test_trial as test_text_trial
+from tests.tasks.suites.text.test_trial import toy  # noqa: F401
+from tests.tasks.sweeps import summarize
 
 FILE = "histories/b0.parquet"  # bds and then powell on BEALE, repetition 0, with 10 rows each.
 FIRST = Trial("bds", "BEALE", 0)
 
 
 def attempt(folder, trial, number, batch, status=None):
-    manifest = Manifest.load(folder)
-    budget = manifest.budgets()[trial.problem]
-    path = spool.begin(Store(folder).spools, trial, number, budget, batch=batch)
+    store, key = Store(folder), Key(trial, number)
     if status is None:
-        run_trial(manifest, trial, path)
-    elif status != spool.INTERRUPTED:
-        with spool.Spool(path) as record:
+        sweeps.attempt(Manifest.load(folder), store, key, batch)
+        return
+    with spool.Spool(spool.begin(store.spools, key, 10, batch)) as record:
+        if status != INTERRUPTED:
             record.write("end", status=status, error="It broke")
 
 
@@ -57,7 +56,7 @@ def original(tmp_path_factory):
     manifest.save(folder)
     for place, trial in enumerate(manifest.trials()):
         attempt(folder, trial, 1, f"b{place // 2}")
-    Store(folder).recover()
+    Store(folder).recover(NumericSummary)
     summarize(manifest, folder)
     return folder
 
@@ -83,12 +82,12 @@ def editing(path, forge=False):
     notes = table.schema.metadata | {ATTEMPTS_KEY: json.dumps(summaries)}
     pq.write_table(pa.Table.from_pylist(rows, table.schema.with_metadata(notes)), path)
     if forge:
-        drop_copy(path)
-        copies.keep(path.parents[1], path.stem, path.read_bytes())
+        drop_checksum(path)
+        Store(path.parents[1]).add_checksum(path)
 
 
-def drop_copy(path):
-    copies.by_batch(path.parents[1])[path.stem][0].unlink()
+def drop_checksum(path):
+    Store(path.parents[1]).checksums()[path][0].unlink()
 
 
 def rewrite_manifest(folder, change, forge=True):
@@ -114,7 +113,7 @@ def test_a_sound_sweep_passes_every_check_and_is_left_as_it_is(folder):
     assert {label: count for label, count in audit.accounting.items() if count} == {
         **dict.fromkeys(("planned trials", "selected", "completed", "attempts"), 8),
         **dict.fromkeys(("evaluations in selected attempts", "values replayed"), 80),
-        "files checked": 8,
+        "files checked": 4,
     }
     assert contents(folder) == before
 
@@ -134,9 +133,9 @@ def test_bounds_failures_and_bbobs_instances_raise_no_alarm(planned, run_here, p
     assert [note.split()[3] for note in audit.notes] == ["trials.parquet", "scores.parquet"]
 
 
-@given(st.integers(0, 19), st.sampled_from(HISTORY.names))
+@given(st.integers(0, 19), st.sampled_from(NumericSummary.history.names))
 @settings(max_examples=25)
-def test_any_edited_cell_is_named(original, place, column):
+def test_any_edited_cell_is_noticed(original, place, column):
     with copy_of(original) as folder:
         with editing(folder / FILE) as (rows, _):
             row, was = rows[place], dict(rows[place])
@@ -144,12 +143,9 @@ def test_any_edited_cell_is_named(original, place, column):
                 row[column] = np.nextafter(was[column], math.inf).tolist()
             else:
                 row[column] += "?" if isinstance(was[column], str) else 100
-        [fault] = verify(folder, 0, views=False).faults
-    assert (
-        f"{was['arm']!r} on 'BEALE', repetition 0, attempt 1, evaluation {place % 10 + 1} " in fault
-    )
-    assert f"has {column} = " in fault or column in HISTORY.names[:5]
-    assert fault.startswith(FILE)
+        audit = verify(folder, 0, views=False)
+    assert audit.faults[0].startswith(f"{FILE} is damaged or was edited. Run the sweep again")
+    assert audit.accounting["missing"] == 2
 
 
 @given(st.integers(0, 19), st.sampled_from(["x", "observed", "clean"]), st.integers(-9, 3))
@@ -206,12 +202,13 @@ def test_a_replay_forgives_rounding_and_no_more(x, recorded, accepted):
 
 @given(st.lists(st.lists(st.floats(), min_size=1, max_size=6), min_size=1, max_size=9), st.data())
 def test_a_sample_has_its_size_and_no_evaluation_twice(histories, data):
-    values = {Key("a", f"p{k % 3}", k, 1): np.array(own) for k, own in enumerate(histories)}
+    keys = (Key(Trial("a", f"p{k % 3}", k), 1) for k in range(len(histories)))
+    values = dict(zip(keys, map(np.array, histories), strict=True))
     size = data.draw(st.integers(0, sum(map(len, histories))))
-    picks = [(key, at) for key, places in sample.choose(values, size, 0).items() for at in places]
+    picks = [(key, at) for key, places in sample(values, size, 0).items() for at in places]
     assert len(set(picks)) == len(picks) == size
     assert all(0 <= at < values[key].size for key, at in picks)
-    assert len({key.problem for key, _ in picks}) == min(size, len(histories), 3)
+    assert len({key.trial.problem for key, _ in picks}) == min(size, len(histories), 3)
 
 
 @given(st.lists(st.floats(), max_size=30), st.sets(st.sampled_from(["noisy", "random_nan"])))
@@ -269,19 +266,13 @@ def cut(path):
     path.write_bytes(path.read_bytes()[:-20])
 
 
-def copy_in(folder):
-    return copies.by_batch(folder)["b0"][0]
-
-
 @pytest.mark.parametrize(
     ("spoil", "words", "missing"),
     [
-        (lambda f: cut(f / FILE), "b0.parquet is damaged. Run the sweep again, which restores", 2),
-        (lambda f: (f / FILE).unlink(), "b0.parquet is gone. Run the sweep again, which rest", 2),
-        (lambda f: cut(copy_in(f)), "does not match its checksum. Run the sweep again", 0),
-        (lambda f: [cut(f / FILE), cut(copy_in(f))], "is damaged, as is its copy", 2),
-        (lambda f: [drop_copy(f / FILE), cut(f / FILE)], "b0.parquet cannot be read", 2),
-        (lambda f: [drop_copy(f / FILE), (f / FILE).unlink()], "(and 1 more like it)", 2),
+        (lambda f: cut(f / FILE), "b0.parquet is damaged or was edited. Run the sweep again", 2),
+        (lambda f: (f / FILE).unlink(), "b0.parquet is gone. Run the sweep again, which runs", 2),
+        (lambda f: [drop_checksum(f / FILE), cut(f / FILE)], "b0.parquet cannot be read", 2),
+        (lambda f: [drop_checksum(f / FILE), (f / FILE).unlink()], "(and 1 more like it)", 2),
         (lambda f: shutil.copy(f / FILE, f / "histories/c.parquet"), "it stands in both", 0),
         (lambda f: shutil.copy(f / FILE, f / f"{FILE}.bak"), ".bak is no history", 0),
         (lambda f: (f / "histories/d.parquet").mkdir(), "d.parquet cannot be read", 0),
@@ -302,17 +293,17 @@ def test_the_remedy_that_is_named_clears_the_faults(folder):
     with editing(folder / FILE) as (rows, _):
         rows[3]["clean"] = 0.0
     cut(folder / "histories/b1.parquet")
-    cut(copies.by_batch(folder)["b2"][0])
+    (folder / "histories/b2.parquet").unlink()
     shutil.copy(folder / "histories/b3.parquet", folder / "histories/a.parquet")
     faults = verify(folder).faults
-    assert len(faults) == 5
+    assert len(faults) == 4
     assert all("Run the sweep again" in fault for fault in faults)
-    mend(Store(folder))
-    assert not verify(folder).faults
+    sweeps.resume(Manifest.load(folder), folder)
+    assert not verify(folder, views=False).faults
 
 
-def test_a_history_without_a_copy_and_files_set_aside_are_notes(folder):
-    drop_copy(folder / FILE)
+def test_a_history_without_a_checksum_and_files_set_aside_are_notes(folder):
+    drop_checksum(folder / FILE)
     (folder / "damaged").mkdir()
     (folder / "damaged/old.parquet").write_text("?")
     audit = verify(folder, 0, False)
@@ -321,23 +312,23 @@ def test_a_history_without_a_copy_and_files_set_aside_are_notes(folder):
 
 
 def test_every_attempt_is_accounted_for(folder):
-    drop_copy(folder / FILE)
+    drop_checksum(folder / FILE)
     (folder / FILE).unlink()
-    for number, status in enumerate([spool.CRASHED, spool.INTERRUPTED, None], 1):
+    for number, status in enumerate([CRASHED, INTERRUPTED, None], 1):
         attempt(folder, FIRST, number, f"c{number}", status)
-    Store(folder).recover()
-    attempt(folder, Trial("powell", "BEALE", 0), 1, "d", spool.TIMEOUT)
+    Store(folder).recover(NumericSummary)
+    attempt(folder, Trial("powell", "BEALE", 0), 1, "d", TIMEOUT)
     [fault] = verify(folder, 0).faults
     assert "'powell' on 'BEALE', repetition 0. The sweep is unfinished" in fault
 
-    Store(folder).recover()
+    Store(folder).recover(NumericSummary)
     summarize(Manifest.load(folder), folder)
     audit = verify(folder, 0)
     assert not audit.faults
     assert list(audit.accounting.values())[:8] == [8, 8, 7, 1, 0, 10, 1, 1]
 
     attempt(folder, FIRST, 4, "e")
-    Store(folder).recover()
+    Store(folder).recover(NumericSummary)
     [fault] = verify(folder, 0).faults
     assert "attempt 4: it ran after attempt 3 had completed" in fault
 
@@ -361,7 +352,7 @@ def test_dropped_arms_and_repetitions_are_no_fault(folder):
         (lambda m: m.update(seeds=[0, 5]), True, "repetition 1 has the seed 5, not 211"),
         (lambda m: m["arms"].pop("bds"), True, "'bds' is not among the arms"),
         (lambda m: m["problems"][0].update(bounded=True), True, "has no problem 'BEALE'"),
-        (lambda m: m["settings"].update(repetitions=10**9), True, "more than 1,000,000 trials"),
+        (lambda m: m["settings"].update(repetitions=10**9), True, "the limit is 1,000,000"),
     ],
 )
 def test_a_manifest_that_contradicts_itself_is_a_fault(folder, change, forge, words):
@@ -394,6 +385,7 @@ def test_a_changed_byte_anywhere_gives_no_traceback(original, data):
         path.write_bytes(content)
         if not vouched:
             shutil.rmtree(folder / "copies")
+            shutil.rmtree(folder / "checksums")
         audit = verify(folder, 2, views=path.name in names[2:])
     assert bool(audit.faults) == bool(failed(audit))
     assert audit.faults or not vouched or path.name in names[2:]
@@ -411,7 +403,7 @@ def test_garbage_in_a_summary_gives_no_traceback(original, data, garbage):
 
 def test_a_newer_format_is_refused(folder):
     rewrite_manifest(folder, lambda content: content.update(format=99))
-    with pytest.raises(InputError, match="Upgrade nextprobe"):
+    with pytest.raises(InputError, match="newer nextprobe"):
         verify(folder)
 
 

@@ -18,6 +18,7 @@ from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Usage
 from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
+from nextprobe.evaluators.budgeted import Budgeted
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
 from nextprobe.solvers.agent.record import Kind as StepKind
 from nextprobe.solvers.agent.runner import Runner
@@ -37,23 +38,19 @@ SHOWN_CALLS, SHOWN_FAULTS = 12, 3
 REMEMBERED_CASES = 10_000
 
 
-class Meter:
-    """Hands a solver observed values, and keeps the true ones."""
+class Meter(Budgeted):
+    """A case within its budget and a time limit."""
 
     def __init__(self, case: Case, time_limit: float = math.inf) -> None:
-        self.case, self.instance, self._time_limit = case, case.instance(), time_limit
-        self.clean: list[float] = []
-        self._began = time.monotonic()
+        super().__init__(case.instance(), case.budget, None)
+        self.case, self._time_limit, self._began = case, time_limit, time.monotonic()
 
     def fun(self, x: Array) -> float:
         """The objective as the solver sees it."""
-        if len(self.clean) >= self.case.budget:
-            raise BudgetSpent
         if time.monotonic() - self._began > self._time_limit:
             raise InputError(f"It ran past the time limit of {self._time_limit:g} s.")
         with np.errstate(all="ignore"):
-            self.clean.append(self.instance.clean(x))
-        return self.instance.observe(self.clean[-1])
+            return self.evaluate(x)
 
     def open(self, controller: Controller | Driver) -> Run:
         """As `minimize` would, with the case's seed."""

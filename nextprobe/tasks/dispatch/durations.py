@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextprobe.core.types import Array
-from nextprobe.tasks.storage.spool import Row
+from nextprobe.tasks.storage.attempts import Row
 
 
 class Durations:

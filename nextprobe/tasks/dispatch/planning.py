@@ -8,93 +8,52 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from importlib import import_module, resources
+from importlib import resources
 from pathlib import Path
 
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
-from nextprobe.core.names import choose
-from nextprobe.evaluators.features import STAGES, run_seed
-from nextprobe.evaluators.libraries import BUILT_IN, open_library
-from nextprobe.evaluators.problem import Entry
-from nextprobe.tasks.setup.manifest import Manifest, package_versions
-from nextprobe.tasks.setup.settings import Problems, Sweep
+from nextprobe.evaluators.features import run_seed
+from nextprobe.tasks.setup.manifest import COPIES, Manifest, package_versions
+from nextprobe.tasks.setup.settings import BUILT_IN_HARNESS, Sweep
+from nextprobe.tasks.storage import mending
 from nextprobe.tasks.storage.location import absolute, sole_use
-from nextprobe.tasks.trials.arms import find_solver, record
+from nextprobe.tasks.storage.store import Store
+from nextprobe.tasks.suites import SUITES, suite_of
 
-DEFAULT_MAX_DIM = 5
 # Hashed like a user's module, since in a checkout they change under one version number.
-OUR_SOLVERS = "nextprobe.solvers.numeric"
-OUR_TEXT_CODE = ("nextprobe.solvers.text", "nextprobe.evaluators.domains")
-MOST_TRIALS = 1_000_000
-MOST_EVALUATIONS = 100_000_000
-MOST_EVALUATIONS_A_TRIAL = 1_000_000
+OUR_SOLVERS = "nextprobe.solvers"
 
 
 def plan(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
     """Resolve every name in the settings, and check that the parts fit together."""
-    if sweep.domains:
-        return _plan_text(sweep, module_folders)
-    sweep, spec = sweep.with_texts(module_folders), _spelled(sweep.problems)
-    problems = _select(spec, open_library(spec.library, tuple(module_folders)).catalogue())
-    _check_size(sweep, problems)
-    solvers = {
-        arm.name: find_solver(arm.solver, module_folders, arm.controller) for arm in sweep.arms
-    }
-    if bounded := next((problem.name for problem in problems if problem.bounded), None):
-        if "rotated" in spec.features:
-            raise InputError(
-                f"Problem {bounded!r} has bounds, which a rotation would turn into general "
-                "constraints. Drop the feature 'rotated' or the problems with bounds."
-            )
-        for name, solver in solvers.items():
-            if not solver.honours_bounds:
-                raise InputError(
-                    f"Arm {name!r} takes no bounds, and problem {bounded!r} has them. Drop the "
-                    "arm or, if the solver is your own, give it a `bounds` argument."
-                )
-    arms = tuple(arm.model_copy(update={"solver": solvers[arm.name].name}) for arm in sweep.arms)
-    references = filter(plugins.is_reference, [spec.library, *(arm.solver for arm in arms)])
-    digests = {n.partition(":")[0]: plugins.source_digest(n) for n in [*references, OUR_SOLVERS]}
-    if any(arm.model for arm in arms):
-        digests["prompts"] = _prompts_digest()
-    return Manifest(
+    _refuse_other_suites_keys(sweep)
+    suite, folders = SUITES[sweep.table], list(module_folders)
+    resolved = suite.plan(sweep, run_seed(sweep.seed, 0), folders)
+    modules = [*sweep.users_modules(), OUR_SOLVERS, *suite.modules]
+    digests = {name: plugins.source_digest(name) for name in modules}
+    digests |= {"prompts": _prompts_digest()} if sweep.models() else {}
+    manifest = Manifest(
         id=uuid.uuid4().hex,
         created=datetime.now(UTC),
-        settings=sweep.model_copy(update={"problems": spec, "arms": arms}),
-        problems=problems,
-        seeds=[run_seed(sweep.seed, repetition) for repetition in range(sweep.repetitions)],
-        arms={arm.name: record(arm, solvers[arm.name]) for arm in arms},
-        module_folders=list(module_folders),
+        seeds=[],
+        module_folders=folders,
         versions=[digests | package_versions()],
+        **resolved,
     )
+    if excess := manifest.excess():
+        raise InputError(f"This sweep is too large: {excess}.")
+    manifest.seeds = [run_seed(sweep.seed, repetition) for repetition in range(sweep.repetitions)]
+    return manifest
 
 
-def _plan_text(sweep: Sweep, module_folders: Sequence[str]) -> Manifest:
-    from nextprobe.tasks.trials.text_planning import plan_text
-
-    given = sweep.domains or ()
-    if (size := sweep.repetitions * len(sweep.arms) * len(given)) > MOST_TRIALS:
-        raise InputError(f"That makes {size:,} trials; the limit is {MOST_TRIALS:,}.")
-    seeds = [run_seed(sweep.seed, repetition) for repetition in range(sweep.repetitions)]
-    domains, arms = plan_text(sweep, seeds[0], module_folders)
-    references = filter(plugins.is_reference, (keys.domain for keys in given))
-    digests = {name.partition(":")[0]: plugins.source_digest(name) for name in references}
-    runs_solver = any(domain.domain == "controller" for domain in domains)
-    ours = [*OUR_TEXT_CODE, *[OUR_SOLVERS, "nextprobe.catalog.controller"] * runs_solver]
-    digests |= {name: plugins.source_digest(import_module(name).__name__) for name in ours}
-    return Manifest(
-        id=uuid.uuid4().hex,
-        created=datetime.now(UTC),
-        settings=sweep,
-        problems=[],
-        domains=domains,
-        seeds=seeds,
-        arms=arms,
-        module_folders=list(module_folders),
-        versions=[digests | {"prompts": _prompts_digest()} | package_versions()],
-    )
+def _refuse_other_suites_keys(sweep: Sweep) -> None:
+    tables = {key: table for table, suite in SUITES.items() for key in suite.arm_keys}
+    for arm in sweep.arms:
+        for key, value in arm.given().items():
+            if (table := tables.get(key, sweep.table)) != sweep.table and value != BUILT_IN_HARNESS:
+                raise InputError(f"Arm {arm.name!r}: the key {key!r} is for a sweep of {table}.")
 
 
 def _prompts_digest() -> str:
@@ -104,64 +63,23 @@ def _prompts_digest() -> str:
     return hashlib.sha256(b"\0".join(texts)).hexdigest()[:12]
 
 
-def _spelled(spec: Problems) -> Problems:
-    library, kind = spec.library, spec.type
-    if not plugins.is_reference(library):
-        library = choose("library", library, BUILT_IN)
-    if kind is not None:
-        kind = choose("type", kind, ("unconstrained", "bounded"))
-    chosen = {choose("feature", feature, STAGES) for feature in spec.features}
-    features = tuple(feature for feature in STAGES if feature in chosen)
-    return spec.model_copy(update={"library": library, "type": kind, "features": features})
+def identity(manifest: Manifest) -> dict[str, object]:
+    """What must agree for two runs to be one sweep. Arms and repetitions may differ."""
+    sweep = manifest.settings
+    return {"name": sweep.name, "seed": sweep.seed, **suite_of(manifest).identity()}
 
 
-def _select(spec: Problems, catalogue: list[Entry]) -> list[Entry]:
-    kind, least, most = spec.type, spec.min_dim or 1, spec.max_dim
-    if spec.names is not None:
-        if spec.library == "s2mpj":
-            from nextprobe.evaluators.s2mpj import refuse_constrained
-
-            refuse_constrained(spec.names)
-        entries = {entry.name: entry for entry in catalogue}
-        catalogue = [entries[n] for n in {choose("problem", n, entries) for n in spec.names}]
-    elif spec.library in BUILT_IN:
-        kind, most = kind or "unconstrained", most or DEFAULT_MAX_DIM
-
-    def fits(entry: Entry) -> bool:
-        right_kind = kind is None or entry.bounded == (kind == "bounded")
-        return right_kind and least <= entry.dimension <= (most or entry.dimension)
-
-    wanted = f"type = {kind or 'any'}, min_dim = {least}, max_dim = {most or 'any'}"
-    for entry in catalogue if spec.names else ():
-        if not fits(entry):
-            raise InputError(
-                f"Problem {entry.name!r} ({entry.dimension} variables) is named, yet ruled out "
-                f"by {wanted}. Drop the name or the filter."
-            )
-    if selected := sorted(filter(fits, catalogue), key=lambda entry: entry.name):
-        return selected
-    raise InputError(f"No problem of {spec.library!r} has {wanted}. Widen the selection.")
-
-
-def _check_size(sweep: Sweep, problems: list[Entry]) -> None:
-    budgets = [problem.dimension * sweep.problems.budget_factor for problem in problems]
-    runs = sweep.repetitions * len(sweep.arms)
-    for what, size, limit, key in (
-        ("trials", runs * len(problems), MOST_TRIALS, "repetitions"),
-        ("evaluations in one trial", max(budgets), MOST_EVALUATIONS_A_TRIAL, "budget_factor"),
-        ("evaluations", runs * sum(budgets), MOST_EVALUATIONS, "repetitions or budget_factor"),
-    ):
-        if size > limit:
-            raise InputError(f"That makes {size:,} {what}; the limit is {limit:,}. Lower {key}.")
+def slug(name: str) -> str:
+    """A sweep's name as a folder's."""
+    return re.sub(r"\W+", "-", name)[:40].strip("-") or "sweep"
 
 
 def address_for(manifest: Manifest, out: str | Path | None) -> str:
     """`out`, or else a folder that only this sweep maps to, so that running it again resumes."""
     if out is not None:
         return absolute(out)
-    digest = hashlib.sha256(json.dumps(manifest.identity()).encode()).hexdigest()[:8]
-    slug = re.sub(r"\W+", "-", manifest.settings.name)[:40].strip("-") or "sweep"
-    return str(home() / "sweeps" / f"{slug}-{digest}")
+    digest = hashlib.sha256(json.dumps(identity(manifest)).encode()).hexdigest()[:8]
+    return str(home() / "sweeps" / f"{slug(manifest.settings.name)}-{digest}")
 
 
 def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
@@ -170,14 +88,14 @@ def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
     address = address or str(folder)
     if (held := Manifest.find(folder)) is None:
         # A first run that failed while writing its manifest leaves an empty folder of copies.
-        others = [p for p in folder.glob("[!.]*") if p.name != "copies" or any(p.glob("[!.]*"))]
+        others = [p for p in folder.glob("[!.]*") if p.name != COPIES or any(p.glob("[!.]*"))]
         if folder.is_file() or others:
             raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"{nearest} is not a writable folder. Choose another --out.")
         return manifest
-    ours, theirs = manifest.identity(), held.identity()
+    ours, theirs = identity(manifest), identity(held)
     if differences := [key for key in ours if ours[key] != theirs.get(key)]:
         raise InputError(
             f"{address} holds another sweep, {held.settings.name!r}, which differs in "
@@ -206,10 +124,12 @@ def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
 
 @contextmanager
 def claim(manifest: Manifest, folder: Path, address: str = "") -> Iterator[Manifest]:
-    """Hold the folder for this sweep alone, and write its manifest there."""
+    """Hold the folder for this sweep alone, bring it up to date, and write the manifest there."""
     continuing(manifest, folder, address)
     folder.mkdir(parents=True, exist_ok=True)
-    with sole_use(folder / ".lock", address or str(folder)):
+    with sole_use(folder / ".lock", f"A sweep is running in {address or folder}"):
         manifest = continuing(manifest, folder, address)
+        stored = Manifest.find(folder) or manifest
+        mending.MIGRATIONS.upgrade(Store(folder), stored.format, address or str(folder))
         manifest.save(folder)
         yield manifest

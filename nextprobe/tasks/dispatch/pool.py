@@ -15,8 +15,8 @@ from pathlib import Path
 
 from nextprobe.core import termination
 from nextprobe.core.process import Child, relay
-from nextprobe.tasks.setup.manifest import Trial
-from nextprobe.tasks.storage.spool import CRASHED, TIMEOUT, Spool
+from nextprobe.tasks.storage.attempts import CRASHED, TIMEOUT, Key
+from nextprobe.tasks.storage.spool import Spool
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -42,7 +42,7 @@ class Worker:
         self._pipe, theirs = Pipe()
         with theirs:
             self.child = Child(
-                "nextprobe.tasks.trials.worker:serve",
+                "nextprobe.tasks.dispatch.worker:serve",
                 str(theirs.fileno()),
                 environment=ONE_THREAD,
                 inherit=[theirs.fileno()],
@@ -67,11 +67,11 @@ class Worker:
         return self._ready and self.child.ending() is None
 
     def run(
-        self, folder: Path, trial: Trial, spool: Path, seconds: float, is_wanted: Callable[[], bool]
+        self, folder: Path, key: Key, spool: Path, seconds: float, is_wanted: Callable[[], bool]
     ) -> bool:
         """Whether it got through the trial, alive and in time."""
         with suppress(ConnectionError):
-            self._pipe.send((folder, trial, spool))
+            self._pipe.send((folder, key, spool))
         return self._answers(seconds, is_wanted)
 
     def _answers(self, seconds: float, is_wanted: Callable[[], bool]) -> bool:
@@ -118,16 +118,12 @@ class Pool:
                 self._idle, self._all = [], set()
 
     def run(
-        self,
-        trial: Trial,
-        spool: Path,
-        seconds: float,
-        is_wanted: Callable[[], bool] = lambda: True,
+        self, key: Key, spool: Path, seconds: float, is_wanted: Callable[[], bool] = lambda: True
     ) -> None:
         """Run a trial; if it hangs or dies, write that as its ending."""
         worker = self._borrow()
         began = time.monotonic()
-        if worker.run(self._folder, trial, spool, seconds, is_wanted):
+        if worker.run(self._folder, key, spool, seconds, is_wanted):
             with self._lock:
                 if worker in self._all:
                     self._idle.append(worker)

@@ -8,17 +8,13 @@ import numpy as np
 from nextprobe.core.errors import RunFailed
 from nextprobe.core.types import Array
 from nextprobe.tasks.dispatch.durations import Durations
-from nextprobe.tasks.dispatch.recovery import Attempts
 from nextprobe.tasks.setup.manifest import Manifest, Trial
-from nextprobe.tasks.storage.spool import INTERRUPTED, OUTAGE, Row, trial_of
+from nextprobe.tasks.storage.attempts import COMPLETED, INTERRUPTED, OUTAGE, Key, Row, key_of
 
 # A Prefect task costs tens of milliseconds, and on Dask hundreds, so it should hold some seconds.
 TASK_SECONDS, DASK_TASK_SECONDS = 3.0, 10.0
 MOST_TRIALS_A_TASK = 500
 MOST_WORKERS_LOST = 5  # By one trial in one run.
-
-Job = tuple[Trial, int]
-"""A trial and the number of its next attempt."""
 
 
 class Schedule:
@@ -37,16 +33,16 @@ class Schedule:
         self._columns = {problem: place for place, problem in enumerate(budgets)}
         self._is_agent = np.array([bool(arm.model) for arm in sweep.arms])
         self._free_calls, self._fixed_size = sweep.model_concurrency, sweep.trials_per_task
-        self._attempts = Attempts(sweep.retries, summaries)
+        self._retries = sweep.retries.model_dump()
+        self._statuses: dict[Trial, dict[int, str]] = defaultdict(dict)  # By attempt.
         self._durations = Durations(self._arms, budgets)
         for summary in summaries:
-            if summary["status"] != INTERRUPTED and summary["problem"] in budgets:
-                self._durations.learn(summary)
+            self._note(summary)
         self._tried_arms, self._tried_problems = self._durations.timed()
         self._queues: dict[tuple[int, int], deque[Trial]] = defaultdict(deque)
         self._left = np.zeros((len(self._arms), len(budgets)), dtype=int)
         self._lost: Counter[Trial] = Counter()
-        for trial in filter(self._attempts.is_due, manifest.trials()):
+        for trial in filter(self._is_due, manifest.trials()):
             self._queue(trial)
 
     def __len__(self) -> int:
@@ -56,7 +52,7 @@ class Schedule:
         """The trials not yet handed out."""
         return [trial for queue in self._queues.values() for trial in queue]
 
-    def next_batch(self, workers: int) -> list[Job]:
+    def next_batch(self, workers: int) -> list[Key]:
         """The next task's trials; none if all must wait for a model call to be free."""
         seconds, (timed_arms, _) = self._durations.seconds(), self._durations.timed()
         # Batches shrink towards the end, so that the workers finish together.
@@ -75,35 +71,46 @@ class Schedule:
             is_full = len(trials) == (self._fixed_size or MOST_TRIALS_A_TASK)
             if is_alone or is_full or (room <= 0 and not self._fixed_size):
                 break
-        return [(trial, self._attempts.next_number(trial)) for trial in trials]
+        return [Key(trial, max(self._statuses[trial], default=0) + 1) for trial in trials]
 
-    def learn(self, jobs: list[Job], summaries: list[Row]) -> list[Row]:
+    def learn(self, attempts: list[Key], summaries: list[Row]) -> list[Row]:
         """Take note of a task's outcome, and give the attempts that settle their trials. The
         others wait again: not begun, cut off by the loss of a worker, or to be retried."""
-        ended = {trial_of(summary): summary for summary in summaries}
+        ended = {key_of(summary).trial: summary for summary in summaries}
         settled = []
-        for trial, _ in jobs:
+        for trial, _ in attempts:
             self._free_calls += int(self._is_agent[self._arms.index(trial.arm)])
             if summary := ended.get(trial):
-                self._note(trial, summary)
+                self._note(summary)
+                self._lost[trial] += summary["status"] == INTERRUPTED
+            if self._lost[trial] == MOST_WORKERS_LOST:
+                raise RunFailed(
+                    f"{MOST_WORKERS_LOST} workers were lost while running {trial.arm} on "
+                    f"{trial.problem}. Check their logs and memory, and run the sweep again."
+                )
             # After an outage, the next run of the sweep is soon enough.
-            if summary and (summary["status"] == OUTAGE or not self._attempts.is_due(trial)):
+            if summary and (summary["status"] == OUTAGE or not self._is_due(trial)):
                 settled.append(summary)
             else:
                 self._queue(trial)
         return settled
 
-    def _note(self, trial: Trial, summary: Row) -> None:
-        self._attempts.add(summary)
-        if summary["status"] != INTERRUPTED:
+    def _note(self, summary: Row) -> None:
+        trial, attempt = key_of(summary)
+        self._statuses[trial][attempt] = summary["status"]
+        if summary["status"] != INTERRUPTED and trial.problem in self._columns:
             self._durations.learn(summary)
-            return
-        self._lost[trial] += 1
-        if self._lost[trial] == MOST_WORKERS_LOST:
-            raise RunFailed(
-                f"{MOST_WORKERS_LOST} workers were lost while running {trial.arm} on "
-                f"{trial.problem}. Check their logs and memory, and run the sweep again."
-            )
+
+    def _is_due(self, trial: Trial) -> bool:
+        """Whether it has yet to run, by how its attempts ended and never by their values. Being
+        cut off, or losing a model, uses up no retry."""
+        statuses = [status for _, status in sorted(self._statuses[trial].items())]
+        ended = [status for status in statuses if status != INTERRUPTED]
+        if COMPLETED in ended:
+            return False
+        if not ended or ended[-1] == OUTAGE:
+            return True
+        return bool(ended.count(ended[-1]) <= self._retries[ended[-1]])
 
     def _queue(self, trial: Trial) -> None:
         place = self._arms.index(trial.arm), self._columns[trial.problem]

@@ -3,24 +3,18 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 from pyarrow import fs
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
-from nextprobe.profiles.changes import COLUMNS, WORSE, numeric_changes, text_changes
-from nextprobe.profiles.results import Results
+from nextprobe.profiles.changes import COLUMNS, WORSE
+from nextprobe.tasks.dispatch.planning import identity
 from nextprobe.tasks.setup.manifest import FILE, Manifest
-from nextprobe.tasks.storage.location import absolute, filesystem, inside, visiting
-from nextprobe.tasks.storage.store import Store
-
-SAME_INSTANCES = ("seed", "library", "features", "budget_factor")
-
-
-class IncomparableError(InputError):
-    """Two sweeps have no trials that could be paired."""
+from nextprobe.tasks.storage.location import Location, absolute, filesystem, inside, visiting
+from nextprobe.tasks.storage.store import HISTORIES, Store
+from nextprobe.tasks.suites import suite_of
 
 
 @dataclass(frozen=True)
@@ -42,9 +36,6 @@ class Comparison:
         ]
 
 
-NO_CHANGES = pd.DataFrame(columns=COLUMNS)
-
-
 def require_sweep(address: str) -> Manifest:
     """The manifest at an address that a user has given."""
     with visiting(address, FILE) as location:
@@ -54,22 +45,22 @@ def require_sweep(address: str) -> Manifest:
 
 
 def compare(
-    manifest: Manifest, folder: Path, address: str, baseline: str | None, known: Iterable[str]
+    manifest: Manifest, location: Location, baseline: str | None, known: Iterable[str]
 ) -> Comparison:
     """With `baseline`, or else with the latest earlier sweep of this name that has finished. That
     is looked for beside this one, in the state folder, and at the addresses that are `known`."""
     if baseline:
         candidates = [(absolute(baseline), require_sweep(baseline))]
     else:
-        beside = [*_within(address.rpartition("/")[0]), *_within(str(home() / "sweeps"))]
+        beside = [*_within(location.address.rpartition("/")[0]), *_within(str(home() / "sweeps"))]
         candidates = _earlier(manifest, [*beside, *known])
     notes: list[str] = []
     for other, theirs in candidates:
         try:
-            return Comparison(other, _changes(manifest, folder, theirs, other), tuple(notes[:1]))
-        except (ValueError, OSError) as error:
+            return Comparison(other, _changes(manifest, location, theirs, other), tuple(notes[:1]))
+        except (InputError, OSError) as error:
             notes.append(f"Not compared with {other}: {error}")
-    return Comparison("", NO_CHANGES, tuple(notes[:1]))
+    return Comparison("", pd.DataFrame(columns=COLUMNS), tuple(notes[:1]))
 
 
 def _within(parent: str) -> Iterator[str]:
@@ -91,36 +82,15 @@ def _earlier(manifest: Manifest, addresses: list[str]) -> list[tuple[str, Manife
     return sorted(found, key=lambda pair: pair[1].created, reverse=True)
 
 
-def _changes(ours: Manifest, folder: Path, theirs: Manifest, address: str) -> pd.DataFrame:
-    mine, other = ours.identity(), theirs.identity()
-    if differences := [key for key in SAME_INSTANCES if mine.get(key) != other.get(key)]:
-        raise IncomparableError(f"it differs in {', '.join(differences)}.")
-    names = {arm.name for arm in theirs.settings.arms}
-    arms = [arm.name for arm in ours.settings.arms if arm.name in names]
-    dimensions = {
-        entry.name: entry.dimension for entry in ours.problems if entry in theirs.problems
-    }
-    tasks = {(domain.name, domain.evaluator_id, domain.budget) for domain in theirs.domains}
-    domains = [d.name for d in ours.domains if (d.name, d.evaluator_id, d.budget) in tasks]
-    if not (arms and (dimensions or domains)):
-        raise IncomparableError(f"it has none of these {'problems' if arms else 'arms'}.")
-    repetitions, seed = (
-        min(ours.settings.repetitions, theirs.settings.repetitions),
-        ours.settings.seed,
-    )
-    with visiting(address, FILE, "histories") as location:
-        stores = Store(folder), Store(location.folder)
-        if stores[1].unfinished(theirs.trials()):
-            raise IncomparableError("it has not finished.")
-        if domains:
-            wanted = (
-                "selected and problem in @domains and arm in @arms and repetition < @repetitions"
-            )
-            scope = {"domains": domains, "arms": arms, "repetitions": repetitions}
-            now, before = (store.trials().query(wanted, local_dict=scope) for store in stores)
-            return text_changes(now, before, seed)
-        new, old = (
-            Results.from_tables(store.clean_values(), store.trials(), arms, dimensions, repetitions)
-            for store in stores
-        )
-    return numeric_changes(new, old, seed)
+def _changes(ours: Manifest, location: Location, theirs: Manifest, address: str) -> pd.DataFrame:
+    suite, mine, other = suite_of(ours), identity(ours), identity(theirs)
+    if differences := [key for key in ("seed", *suite.conditions) if mine[key] != other.get(key)]:
+        raise InputError(f"it differs in {', '.join(differences)}.")
+    problems = dict(suite.definitions().items() & suite_of(theirs).definitions().items())
+    planned = set(theirs.trials())
+    if not (common := [t for t in ours.trials() if t.problem in problems and t in planned]):
+        raise InputError(f"it has none of these {'arms' if problems else 'problems'}.")
+    with visiting(address, FILE, HISTORIES) as earlier:
+        if (before := Store(earlier.folder)).unfinished(theirs.trials()):
+            raise InputError("it has not finished.")
+        return suite.changes(Store(location.folder), before, common)

@@ -15,7 +15,7 @@ from mlflow.tracing.constant import SpanAttributeKey, TokenUsageKey
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Reply
 from nextprobe.solvers.agent.record import Kind, Step, read_run
-from nextprobe.tasks.storage.spool import COMPLETED, Row
+from nextprobe.tasks.storage.attempts import COMPLETED, Row
 
 SWEEP_TAG, RUN_TAG = "nextprobe.sweep", "nextprobe.run"
 MOST_LINKS = 100  # MLflow's limit for one request.
@@ -82,7 +82,7 @@ def _held(client: MlflowClient, experiment: str, sweep: str) -> dict[str, str]:
 
 
 def _log(experiment: str, sweep: str, folder: Path, row: Row) -> bool:
-    """Whether the trial has a transcript. One that failed at once may have none."""
+    """Whether the trial has a transcript. Only an agent's has, unless it failed at once."""
     try:
         run = read_run(folder / row["run"])
     except InputError:

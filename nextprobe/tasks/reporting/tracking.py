@@ -9,14 +9,20 @@ from mlflow import MlflowClient
 
 from nextprobe.core.tracking import EXPERIMENT, experiment, log_values, tracking_uri
 from nextprobe.profiles.changes import WORSE
-from nextprobe.profiles.summary import Summary
-from nextprobe.profiles.text_summary import TextSummary, metric_name
-from nextprobe.tasks.reporting.findings import Findings
+from nextprobe.profiles.domain_summary import metric_name
 from nextprobe.tasks.reporting.traces import SWEEP_TAG, link, log_traces
+from nextprobe.tasks.reporting.views import Outcome
 from nextprobe.tasks.setup.manifest import Manifest
 
 RESULTS_TAG, FOLDER_TAG = "nextprobe.results", "nextprobe.folder"
 NAME_TAG = "nextprobe.name"  # A hash, since a filter has no way to quote every name.
+
+
+def web_address(uri: str) -> str | None:
+    """MLflow's address without a password; None if it is no web server's."""
+    parts = urlsplit(uri)
+    public = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
+    return public if parts.scheme in ("http", "https") else None
 
 
 def experiment_page(uri: str) -> str:
@@ -37,40 +43,29 @@ def folders_of(name: str) -> list[str]:
     return [run.data.tags[FOLDER_TAG] for run in runs]
 
 
-def log_sweep(
-    manifest: Manifest,
-    summary: Summary | TextSummary,
-    folder: Path,
-    address: str,
-    findings: Findings,
-) -> str | None:
+def log_sweep(manifest: Manifest, outcome: Outcome, folder: Path) -> str | None:
     """Log a sweep once, and give its page if MLflow has a web address. If the results have changed
     since it was logged, the new runs replace the old."""
     client = MlflowClient(tracking_uri())
     experiment_id = experiment(client)
-    comparison, faults = findings.comparison, findings.audit.faults
+    summary, comparison, faults = outcome.summary, outcome.comparison, outcome.audit.faults
     results = _digest(summary.scores.to_json(), comparison.changes.to_json(), str(bool(faults)))
     earlier = client.search_runs([experiment_id], f"tags.`{SWEEP_TAG}` = '{manifest.id}'")
     for run in earlier:
         if run.data.tags.get(RESULTS_TAG) == results:
             return _page(client, experiment_id, run.info.run_id)
 
-    traces = {}
-    tags = {FOLDER_TAG: address, NAME_TAG: _digest(manifest.settings.name)}
-    tags |= {"verdict": summary.verdict, "verified": str(not faults).lower()}
+    traces = log_traces(client, experiment_id, manifest.id, folder, summary.trials)
+    tags = {FOLDER_TAG: outcome.address, NAME_TAG: _digest(manifest.settings.name)}
+    tags |= {"verdict": summary.verdict, "verified": str(not faults).lower(), **summary.tags()}
     if comparison.baseline:
         tags |= {"baseline": comparison.baseline} | _regression(comparison.changes)
-    if isinstance(summary, Summary):
-        traces = log_traces(client, experiment_id, manifest.id, folder, summary.results.trials)
-        tags["leader"] = summary.scores.iloc[0]["arm"]
-    elif devices := sorted(set(summary.trials["device"]) - {""}):
-        tags["device"] = ", ".join(devices)
 
     def create(name: str, tags: dict[str, str]) -> str:
         run = client.create_run(experiment_id, run_name=name, tags={SWEEP_TAG: manifest.id, **tags})
         return str(run.info.run_id)
 
-    shared, parent = manifest.facts(), create(manifest.settings.name, tags)
+    shared, parent = outcome.facts, create(manifest.settings.name, tags)
     arms = ", ".join(arm.name for arm in manifest.settings.arms)
     versions = {f"version.{name}": value for name, value in manifest.versions[-1].items()}
     log_values(client, parent, shared | versions | {"arms": arms}, summary.headline())
@@ -106,8 +101,5 @@ def _digest(*texts: str) -> str:
 
 
 def _page(client: MlflowClient, experiment_id: str, run: str) -> str | None:
-    parts = urlsplit(client.tracking_uri)
-    if parts.scheme not in ("http", "https"):
-        return None
-    address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
-    return f"{address}/#/experiments/{experiment_id}/runs/{run}"
+    address = web_address(client.tracking_uri)
+    return address and f"{address}/#/experiments/{experiment_id}/runs/{run}"

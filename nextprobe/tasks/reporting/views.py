@@ -1,58 +1,119 @@
 """The tables and the page that are built from a sweep's histories."""
 
-from pathlib import Path
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import pandas as pd
 
-from nextprobe.profiles.results import Results
+from nextprobe.core.errors import RunFailed
+from nextprobe.core.names import choose
+from nextprobe.profiles.report import write_report
 from nextprobe.profiles.summary import Summary
+from nextprobe.tasks.audit import verify
+from nextprobe.tasks.findings import Audit
+from nextprobe.tasks.reporting.previous import Comparison, compare
 from nextprobe.tasks.setup.manifest import Manifest
-from nextprobe.tasks.storage.spool import COMPLETED, OUTAGE
-from nextprobe.tasks.storage.store import Store
+from nextprobe.tasks.setup.settings import Arm
+from nextprobe.tasks.storage.attempts import COMPLETED, OUTAGE
+from nextprobe.tasks.storage.location import Location, inside
+from nextprobe.tasks.storage.store import DamagedError, Store
+from nextprobe.tasks.suites import suite_of
+
+SUBSETS, CHANGES = "subsets", "changes"
 
 
-def summarize(manifest: Manifest, folder: Path, into: Path | None = None) -> Summary:
-    """Score the stored histories, and write trials, scores and pairs as Parquet."""
-    store, views, sweep = Store(folder), Store(into or folder), manifest.settings
-    trials = store.trials()
-    views.save_table("trials", trials)
-    results = Results.from_tables(
-        store.clean_values(),
-        trials,
-        arms=[arm.name for arm in sweep.arms],
-        dimensions={problem.name: problem.dimension for problem in manifest.problems},
-        repetitions=sweep.repetitions,
+@dataclass
+class Outcome:
+    """A sweep's figures, what to keep in mind when reading them, and where they went."""
+
+    name: str
+    summary: Summary
+    facts: dict[str, object]
+    audit: Audit
+    comparison: Comparison
+    cautions: list[str]
+    address: str
+    report: str = ""
+    mlflow_run: str | None = None
+    tracking_error: str | None = None
+
+    def failures(self) -> list[str]:
+        """Why the figures are not to be trusted, if they are not."""
+        scores = self.summary.scores
+        broken = scores["arm"][scores["failed"] == scores["trials"]].unique()
+        return [*self.audit.faults, *(f"{arm} failed in every trial." for arm in broken)]
+
+
+def narrowed(manifest: Manifest, arms: list[str]) -> tuple[Manifest, str]:
+    """The sweep with only these arms, and the subfolder for their views. No arms mean all."""
+    chosen = {choose("arm", name, manifest.arms) for name in arms}
+    present = {arm.name: arm for arm in manifest.settings.arms}
+    if not chosen or chosen == set(present):
+        return manifest, ""
+    field = tuple(
+        present.get(name) or Arm.model_construct(name=name, solver=record.solver)
+        for name, record in manifest.arms.items()
+        if name in chosen
     )
-    summary = Summary(results, sweep.seed)
-    views.save_table("scores", summary.scores)
-    views.save_table("pairs", summary.pairs)
-    return summary
+    joined = "\n".join(arm.name for arm in field)
+    words, digest = re.findall(r"\w+", joined[:50]), hashlib.sha256(joined.encode()).hexdigest()
+    settings = manifest.settings.model_copy(update={"arms": field})
+    name = "-".join([*words, digest[:6]])
+    return manifest.model_copy(update={"settings": settings}), f"{SUBSETS}/{name}"
 
 
-def cautions(manifest: Manifest, summary: Summary) -> list[str]:
-    """What a reader should know before trusting the scores."""
-    notes = failure_cautions(summary.results.trials)
-    for arm, trials in summary.results.trials.groupby("arm", sort=False):
-        if len(stopped := trials[trials["agent_stop"] != ""]):
-            taken = int(trials["by_fallback"].sum())
-            share = f"{taken:,} of its {trials['evaluations'].sum():,} evaluations"
-            notes.append(
-                f"{arm} stopped early in {len(stopped)} of {len(trials)} trials, first because "
-                f"{stopped['agent_stop'].iloc[0]}."
-                + f" The autopilot chose {share} as fallback."
-                * bool(taken)
-            )
-    counted = summary.results.counted
-    if not counted.all():
-        notes.append(
-            f"{(~counted).sum()} of each arm's {counted.size} trials have no finite value at the "
-            "start, and count for no arm."
+def write_views(
+    manifest: Manifest,
+    location: Location,
+    subfolder: str = "",
+    baseline: str | None = None,
+    known: Iterable[str] = (),
+) -> Outcome:
+    """Audit and score a finished sweep, compare it as `compare` does, and store the views."""
+    store, suite, sweep = Store(location.folder), suite_of(manifest), manifest.settings
+    _require_finished(manifest, store, location.address)
+    audit = verify(location.folder, views=False)
+    comparison = compare(manifest, location, baseline, known)
+    summary, views = suite.summarize(store), Store(location.folder / subfolder)
+    tables = {"trials": store.trials(), **summary.tables()}
+    (views.folder / f"{CHANGES}.parquet").unlink(missing_ok=True)
+    if comparison.baseline:
+        tables[CHANGES] = comparison.changes.assign(baseline=comparison.baseline)
+    for name, table in tables.items():
+        views.save_table(name, table)
+
+    cautions = [f"The records do not verify. {fault}" for fault in audit.faults]  # Gravest first.
+    cautions += [*comparison.regressions(), *comparison.notes, *_failures(summary.trials)]
+    cautions += summary.cautions(is_subset=bool(subfolder))
+    if changed := ", ".join(manifest.changed_code()):
+        cautions.append(
+            f"Code has changed since this sweep first ran ({changed}), and finished trials "
+            "were not run again. For results of the present code alone, give a new --out."
         )
-    return notes + code_cautions(manifest)
+    facts = suite.facts() | {"repetitions": sweep.repetitions, "seed": sweep.seed}
+    outcome = Outcome(sweep.name, summary, facts, audit, comparison, cautions, location.address)
+    page = write_report(summary, views.folder, manifest=manifest, outcome=outcome)
+    location.push()
+    outcome.report = inside(location.address, page.relative_to(location.folder).as_posix())
+    return outcome
 
 
-def failure_cautions(counted: pd.DataFrame) -> list[str]:
-    """Of the trials that did not complete."""
+def _require_finished(manifest: Manifest, store: Store, address: str) -> None:
+    """Scores compare arms trial by trial, so all must be there."""
+    try:
+        missing = store.unfinished(trials := manifest.trials())
+    except DamagedError as error:
+        raise RunFailed(str(error)) from None
+    if missing:
+        raise RunFailed(
+            f"{len(missing):,} of {len(trials):,} trials in {address} have no result, first "
+            f"{missing[0].arm} on {missing[0].problem}. Run the sweep again to finish it."
+        )
+
+
+def _failures(counted: pd.DataFrame) -> list[str]:
     notes = []
     for arm, trials in counted.groupby("arm", sort=False):
         if len(failed := trials[trials["status"] != COMPLETED]):
@@ -64,13 +125,3 @@ def failure_cautions(counted: pd.DataFrame) -> list[str]:
         if lost := (trials["status"] == OUTAGE).sum():
             notes.append(f"{arm} lost its model in {lost} trials. Run the sweep again to end them.")
     return notes
-
-
-def code_cautions(manifest: Manifest) -> list[str]:
-    """Of code that differed between the runs of a sweep."""
-    if not (changed := manifest.changed_code()):
-        return []
-    return [
-        f"Code has changed since this sweep first ran ({', '.join(changed)}), and finished "
-        "trials were not run again. For results of the present code alone, give a new --out."
-    ]

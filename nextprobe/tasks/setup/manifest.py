@@ -1,35 +1,57 @@
 """The manifest: a sweep's settings with every name resolved, its seeds, and the code that ran."""
 
+import hashlib
 import json
 import platform
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import AwareDatetime, BaseModel
 
-from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import write_whole
+from nextprobe.core.migrations import Migrations, NewerFormat
+from nextprobe.core.names import fold
 from nextprobe.evaluators.problem import Entry
 from nextprobe.tasks.setup.settings import Sweep
 
-FORMAT = 1
-FILE = "manifest.json"
-COPY = f"copies/{FILE}"
-RIVALS_DOMAIN = "blackbox"  # The one on which a solver without a model can run.
+FILE, COPIES = "manifest.json", "copies"
+COPY = f"{COPIES}/{FILE}"
 PACKAGES = "nextprobe numpy scipy nlopt cmaes optiprofiler ioh openai prefect mlflow pyarrow"
+MOST_TRIALS, MOST_EVALUATIONS, MOST_EVALUATIONS_A_TRIAL = 1_000_000, 100_000_000, 1_000_000
 
 
-@dataclass(frozen=True)
-class Trial:
+def _to_version_2(content: dict[str, Any]) -> dict[str, Any]:
+    """A rival's record names its domain, and all our solvers have one hash."""
+    for arm in content["arms"].values():
+        if content.get("domains") and fold(arm["solver"]) not in ("agent", "constants"):
+            arm["only_on"] = "blackbox"
+    ours = dict.fromkeys(
+        ("nextprobe.solvers.numeric", "nextprobe.solvers.text"), "nextprobe.solvers"
+    )
+    versions = [{ours.get(name, name): run[name] for name in run} for run in content["versions"]]
+    return content | {"versions": versions}
+
+
+# The manifest's version is its folder's too, so `mending.MIGRATIONS` has as many steps.
+MIGRATIONS = Migrations(_to_version_2)
+
+
+class Trial(NamedTuple):
     """One arm on one problem under one repetition's seed."""
 
     arm: str
     problem: str
     repetition: int
+
+    def __str__(self) -> str:
+        return f"{self.arm!r} on {self.problem!r}, repetition {self.repetition}"
+
+    def digest(self) -> str:
+        """A name for its folders. A harness may see their paths, so it tells no problem."""
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
 
 
 class UnreadableManifestError(InputError):
@@ -43,6 +65,7 @@ class ArmRecord(BaseModel):
     about: str
     agent: dict[str, Any] = {}
     controller: str | None = None  # Its whole text.
+    only_on: str | None = None  # A domain, if it cannot run on the others.
 
 
 class DomainRecord(BaseModel):
@@ -60,74 +83,45 @@ class DomainRecord(BaseModel):
 class Manifest(BaseModel):
     """`settings` are those of the latest run; `arms` and `versions` cover all runs."""
 
-    format: int = FORMAT
+    format: int = MIGRATIONS.version  # As it is stored.
     id: str
     created: AwareDatetime = datetime.min.replace(tzinfo=UTC)
     settings: Sweep
-    problems: list[Entry]
+    problems: list[Entry] = []
     domains: list[DomainRecord] = []
     seeds: list[int]
     arms: dict[str, ArmRecord]
     module_folders: list[str]
     versions: list[dict[str, str]]
 
-    def identity(self) -> dict[str, object]:
-        """What must agree for two runs to be one sweep. Arms and repetitions may differ."""
-        sweep = self.settings
-        if self.domains:
-            domains = sorted(
-                (d.name, d.evaluator_id, d.budget, d.checkpoints) for d in self.domains
-            )
-            return {"name": sweep.name, "seed": sweep.seed, "domains": domains}
-        return {
-            "name": sweep.name,
-            "seed": sweep.seed,
-            "library": sweep.problems.library,
-            "problems": sorted((p.name, p.dimension, p.bounded) for p in self.problems),
-            "features": sweep.problems.features,
-            "budget_factor": sweep.problems.budget_factor,
-        }
-
-    def facts(self) -> dict[str, object]:
-        """The settings in brief, for the report and for MLflow."""
-        sweep = self.settings
-        if self.domains:
-            names = ", ".join(domain.name for domain in self.domains)
-            return {"domains": names, "repetitions": sweep.repetitions, "seed": sweep.seed}
-        return {
-            "library": sweep.problems.library,
-            "problems": len(self.problems),
-            "repetitions": sweep.repetitions,
-            "features": ", ".join(sweep.problems.features) or "none",
-            "budget_factor": sweep.problems.budget_factor,
-            "seed": sweep.seed,
-        }
-
     def budgets(self) -> dict[str, int]:
         """The evaluations allowed on each problem."""
-        factor, texts = self.settings.problems.budget_factor, self.domains
-        return {p.name: p.dimension * factor for p in self.problems} | {
-            d.name: d.budget for d in texts
-        }
+        factor = self.settings.problems.budget_factor
+        budgets = {problem.name: problem.dimension * factor for problem in self.problems}
+        return budgets | {domain.name: domain.budget for domain in self.domains}
 
     def trials(self) -> list[Trial]:
         """All trials, those on large problems first."""
-        budgets = self.budgets()
-        texts = {domain.name for domain in self.domains if domain.domain != RIVALS_DOMAIN}
+        budgets, domains = self.budgets(), {d.name: d.domain for d in self.domains}
         return [
             Trial(arm.name, problem, repetition)
             for problem in sorted(budgets, key=lambda problem: -budgets[problem])
             for repetition in range(self.settings.repetitions)
             for arm in self.settings.arms
-            if arm.is_journalled() or problem not in texts
+            if self.arms[arm.name].only_on in (None, domains.get(problem))
         ]
 
-    def users_modules(self) -> set[str]:
-        """The top-level modules that the settings name."""
-        sweep = self.settings
-        names = [sweep.problems.library, *(arm.solver for arm in sweep.arms)]
-        names += [domain.domain for domain in self.domains]
-        return {n.partition(":")[0].partition(".")[0] for n in names if plugins.is_reference(n)}
+    def excess(self) -> str | None:
+        """How the sweep is too large, if it is."""
+        budgets, runs = self.budgets().values(), self.settings.repetitions * len(self.settings.arms)
+        for what, size, limit, key in (
+            ("trials", runs * len(budgets), MOST_TRIALS, "repetitions"),
+            ("evaluations in one trial", max(budgets), MOST_EVALUATIONS_A_TRIAL, "the budget"),
+            ("evaluations", runs * sum(budgets), MOST_EVALUATIONS, "repetitions or the budget"),
+        ):
+            if size > limit:
+                return f"the settings make {size:,} {what}; the limit is {limit:,}. Lower {key}"
+        return None
 
     def changed_code(self) -> list[str]:
         """The packages and users' modules that were not the same in all runs."""
@@ -145,11 +139,10 @@ class Manifest(BaseModel):
         path = folder / name
         try:
             content = json.loads(path.read_bytes())
-            require_readable(content["format"], path)
-            return cls.model_validate(content)
-        except InputError:
+            return cls.model_validate(MIGRATIONS.upgrade(content, content["format"], str(path)))
+        except NewerFormat:
             raise
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):  # Any JSON.
             if name == FILE and (folder / COPY).exists():
                 message = f"{path} is damaged. Run the sweep again to restore it from its copy."
             else:
@@ -168,12 +161,6 @@ class Manifest(BaseModel):
                 if not found and name == names[-1]:
                     raise
         return found
-
-
-def require_readable(version: int, path: Path) -> None:
-    """Refuse a file of a sweep's folder that is newer than this code."""
-    if version > FORMAT:
-        raise InputError(f"{path} has format {version}, newer than {FORMAT}. Upgrade nextprobe.")
 
 
 def package_versions() -> dict[str, str]:

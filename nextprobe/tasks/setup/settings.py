@@ -1,5 +1,6 @@
 """The sweep file: its keys, and reading it or a preset."""
 
+from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -10,18 +11,19 @@ from pydantic import (
     Field,
     SerializerFunctionWrapHandler,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_serializer,
     model_validator,
 )
 
+from nextprobe.core import plugins
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.names import choose, fold
 from nextprobe.core.toml import Table, parse_toml, read_small_file
 from nextprobe.solvers.agent.keys import TRANSPORT, AgentKeys
-from nextprobe.solvers.text.backends import CONSTANTS
+from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
 from nextprobe.solvers.written import text
-from nextprobe.tasks.setup.text_keys import NUMERIC_KEYS, DomainModel, TextKeys, complete_domain
 
 PRESETS = resources.files("nextprobe.data") / "presets"
 MOST_ARMS = 50
@@ -29,6 +31,8 @@ TEXT_SECONDS = 86_400.0
 AGENT, WRITTEN = "agent", "controller"
 BUILT_IN_HARNESS = "builtin"
 HARNESSES = (BUILT_IN_HARNESS, "codex", "claude_code")
+# Of the keys that an arm with a model may have, these mean something to the numeric agent alone.
+AGENT_KEYS = ("prompt", "tools", "fallback", "max_calls", "max_bad_turns")
 
 
 def _printable(name: str) -> str:
@@ -44,6 +48,19 @@ Name = Annotated[
 ]
 Count = Annotated[int, Field(strict=True, ge=1)]
 Times = Annotated[int, Field(strict=True, ge=0, le=100)]
+Switch = Annotated[bool, Field(strict=True)]
+
+
+def _completed(given: Any, other: str, **usual: Any) -> Any:
+    """The keys `name` and `other` stand for each other, and a bare string for both, unless there
+    are other `usual` values."""
+    if isinstance(given, str):
+        given = {"name": given}
+    if not isinstance(given, dict):
+        return given
+    keys = {fold(key): value for key, value in given.items() if value is not None}
+    values = dict.fromkeys(("name", other), keys.get("name", keys.get(other))) | usual
+    return given | {k: v for k, v in values.items() if k not in keys and v is not None}
 
 
 class SweepTable(Table):
@@ -84,6 +101,23 @@ class Retries(Table):
         return given if isinstance(given, dict | cls) else dict.fromkeys(cls.model_fields, given)
 
 
+class DomainModel(AgentKeys):
+    """The model that a domain's evaluator calls: a name, or a table with `model` and its keys."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"model": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _only_a_model(self) -> Self:
+        if self.model is None:
+            raise InputError('Name the model, as in model = { model = "gpt-4.1-mini" }.')
+        if extra := [key for key in (*AGENT_KEYS, "max_cost") if key in self.given()]:
+            raise InputError(f"The key {extra[0]!r} is not for a domain's model; drop it.")
+        return self
+
+
 class DomainKeys(SweepTable):
     """A text domain under a name of its own; either stands for the other when left out."""
 
@@ -98,10 +132,29 @@ class DomainKeys(SweepTable):
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
-        return complete_domain(given)
+        return _completed(given, "domain")
 
 
-class Arm(SweepTable, AgentKeys, TextKeys):
+class SearchKeys(Table):
+    """How an arm searches a text."""
+
+    backend: str | None = None
+    side_information: Switch | None = None
+    multi_task: Switch | None = None
+    merge: Switch | None = None
+    refiner: Switch | None = None
+    racing: Switch | None = None
+    tune_constants: Switch | None = None
+
+    @field_validator("backend")
+    @classmethod
+    def _known_backend(cls, backend: str | None) -> str | None:
+        if (name := backend and choose("backend", backend, BACKENDS)) == CONSTANTS:
+            raise InputError(f'It takes no model; write solver = "{CONSTANTS}" and no other key.')
+        return name
+
+
+class Arm(SweepTable, AgentKeys, SearchKeys):
     """A solver under a name of its own; either stands for the other when left out. An arm with a
     model is an agent. A `controller` is a winner of that domain, as its file or its text."""
 
@@ -113,18 +166,14 @@ class Arm(SweepTable, AgentKeys, TextKeys):
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            given = {"name": given}
-        if not isinstance(given, dict):
-            return given
-        keys = {fold(key): value for key, value in given.items() if value is not None}
-        usual = dict.fromkeys(("name", "solver"), keys.get("name", keys.get("solver")))
+        table = given if isinstance(given, dict) else {}
+        keys, usual = {fold(key): value for key, value in table.items() if value is not None}, {}
         if "model" in keys:
             usual = {"name": keys["model"], "solver": AGENT, "harness": BUILT_IN_HARNESS}
         if isinstance(written := keys.get("controller"), str):
             usual["solver"] = AGENT if "model" in keys else WRITTEN
             usual["name"] = Path(written).stem if text.is_file(written) else WRITTEN
-        return given | {k: v for k, v in usual.items() if k not in keys and v is not None}
+        return _completed(given, "solver", **usual)
 
     @field_validator("harness")
     @classmethod
@@ -171,10 +220,6 @@ class Arm(SweepTable, AgentKeys, TextKeys):
     def _only_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if value is not None}
 
-    def is_journalled(self) -> bool:
-        """Whether its trials keep journals. In a text sweep, only such an arm searches a text."""
-        return bool(self.model) or fold(self.solver) == CONSTANTS
-
     def behaviour(self) -> dict[str, Any]:
         """The agent's settings that bear on its results; none for another solver."""
         keys = ({"fallback": False} | self.given()) if self.model else {}
@@ -209,31 +254,28 @@ class Sweep(SweepTable):
             raise InputError(
                 "A sweep has [problems] or [[domains]]; put each in a file of its own."
             )
-        names = [fold(domain.name) for domain in self.domains or ()]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"Two domains are named {twice[0]!r}; give each a name of its own.")
-        others = (
-            (*NUMERIC_KEYS, "harness", "controller")
-            if self.domains
-            else tuple(TextKeys.model_fields)
-        )
-        for arm in self.arms:
-            for key, value in arm.given().items():
-                if key in others and value != BUILT_IN_HARNESS:
-                    kind = "[problems]" if self.domains else "[[domains]]"
-                    raise InputError(f"Arm {arm.name!r}: the key {key!r} is for a sweep of {kind}.")
         return self
 
     @field_validator("arms")
     @classmethod
-    def _distinct(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
+    def _few(cls, arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
         if not 1 <= len(arms) <= MOST_ARMS:
             raise InputError(f"A sweep takes 1 to {MOST_ARMS} arms, not {len(arms)}.")
-        names = [fold(arm.name) for arm in arms]
-        for arm in arms:
-            if names.count(fold(arm.name)) > 1:
-                raise InputError(f"Two arms are named {arm.name!r}; give each a name of its own.")
         return arms
+
+    @field_validator("arms", "domains")
+    @classmethod
+    def _distinct(cls, tables: Any, info: ValidationInfo) -> Any:
+        names = Counter(fold(table.name) for table in tables or ())
+        if twice := [table.name for table in tables or () if names[fold(table.name)] > 1]:
+            what = info.field_name
+            raise InputError(f"Two {what} are named {twice[0]!r}; give each a name of its own.")
+        return tables
+
+    @property
+    def table(self) -> str:
+        """The table that says what the arms run on, and so decides the sweep's suite."""
+        return "[[domains]]" if self.domains else "[problems]"
 
     def with_texts(self, folders: Sequence[str]) -> Self:
         """The same sweep, which no longer needs the files of its arms' controllers."""
@@ -258,9 +300,16 @@ class Sweep(SweepTable):
             domain["model"] |= {"model": model, "extra": None, "prices": None}
         return self.checked(table | {"name": f"{self.name} on {model}"}, "--domain-model")
 
-    def calls_models(self) -> bool:
-        """Whether an arm or a domain has a language model."""
-        return any(arm.model for arm in self.arms) or any(d.model for d in self.domains or ())
+    def models(self) -> dict[str, AgentKeys]:
+        """The keys of each language model, by what calls it."""
+        found: dict[str, AgentKeys] = {f"Arm {a.name!r}": a for a in self.arms if a.model}
+        return found | {f"Domain {d.name!r}": d.model for d in self.domains or () if d.model}
+
+    def users_modules(self) -> list[str]:
+        """The modules that the settings name."""
+        names = [self.problems.library, *(arm.solver for arm in self.arms)]
+        names += [domain.domain for domain in self.domains or ()]
+        return [name.partition(":")[0] for name in names if plugins.is_reference(name)]
 
     def workers(self, cores: int) -> int:
         """How many trials run at once by default. An agent mostly waits, and needs no core."""

@@ -24,7 +24,7 @@ from pyarrow import fs
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import tidy
 from nextprobe.core.files import home, replacing
-from nextprobe.tasks.setup.manifest import FILE
+from nextprobe.tasks.setup.manifest import COPIES, FILE
 
 LEASE = ".lease"
 LEASE_SECONDS = 60.0
@@ -121,7 +121,8 @@ class Mirrored(Location):
     def held(self) -> Iterator[None]:
         """The working folder stays for as long as it may hold something that is not stored."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with sole_use(self.folder.with_suffix(".lock"), self.address), self._leased():
+        running = f"A sweep is running in {self.address}"
+        with sole_use(self.folder.with_suffix(".lock"), running), self._leased():
             self.pull()
             _held[self.address] = self
             try:
@@ -162,7 +163,7 @@ class Mirrored(Location):
         """A slip in the address must not fetch a whole bucket."""
         listed = self._store.get_file_info(fs.FileSelector(self._root, allow_not_found=True))
         names = {info.base_name for info in listed} - {LEASE}
-        if names and not names & {FILE, "copies"}:
+        if names and not names & {FILE, COPIES}:
             raise InputError(f"{self.address} holds other files, and no sweep. Check the address.")
 
     @contextmanager
@@ -220,19 +221,12 @@ def visiting(address: str | Path, *names: str) -> Iterator[Location]:
 
 
 @contextmanager
-def fetched(address: str | Path) -> Iterator[Path]:
-    """A folder in which to read a sweep."""
-    with visiting(address) as location:
-        yield location.folder
-
-
-@contextmanager
-def sole_use(lock: Path, address: str) -> Iterator[None]:
-    """Keep this machine's other sweeps out."""
+def sole_use(lock: Path, if_held: str) -> Iterator[None]:
+    """Keep this machine's other processes out. They are told `if_held`."""
     try:
         held = filelock.FileLock(lock).acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(f"A sweep is running in {address}. Wait for it, or stop it.") from None
+        raise InputError(f"{if_held}. Wait for it, or stop it.") from None
     with held:
         yield
 

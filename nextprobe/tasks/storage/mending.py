@@ -4,64 +4,61 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from nextprobe.core.files import write_whole
-from nextprobe.tasks.storage import copies
-from nextprobe.tasks.storage.store import ATTEMPT, DamagedError, Store, footer
+from nextprobe.core.migrations import Migrations
+from nextprobe.tasks.setup.manifest import COPIES
+from nextprobe.tasks.storage.attempts import Key, key_of
+from nextprobe.tasks.storage.store import CHECKSUMS, DamagedError, Store, matches, read
 
 DAMAGED = "damaged"
 
 
+def _keep_histories_once(store: Store) -> Store:
+    """Each copy mends its history if it can, and gives way to its checksum."""
+    for history, own in store.checksums().items():
+        for copy in [path for path in own if path.parent.name == COPIES]:
+            write_whole(store.folder / CHECKSUMS / f"{copy.stem}.sha256", b"")
+            if not matches(copy, [copy]):
+                _set_aside(store, copy)
+            elif not matches(history, own):
+                _set_aside(store, history)
+                write_whole(history, copy.read_bytes())
+            copy.unlink(missing_ok=True)
+    return store
+
+
+# Of the folder as a whole. The manifest takes the new version last, so a step may be made twice.
+MIGRATIONS = Migrations(_keep_histories_once)
+
+
 def mend(store: Store) -> list[str]:
-    """Restore each history from its copy and each copy from its history; say what was done."""
-    held = copies.by_batch(store.folder)
+    """Set aside each history that is not as written, so that its trials run again. An agent or a
+    text search then goes on from its journal, and pays for nothing twice. Say what was done."""
     for path in store.files():
         with suppress(DamagedError):
-            footer(path)  # One from a newer version is refused before anything is moved.
-    # pandas would take any other file there for a part of the data set.
-    _set_aside(store, *set(store.histories.glob("[!._]*")) - set(store.files()))
-    # Those with a copy come first, so that of two files with the same attempts they stay.
-    batches = dict.fromkeys([*held, *(path.stem for path in store.files())])
-    notes, seen = [], set[tuple[object, ...]]()
-    for batch in batches:
-        path, own = store.file_of(batch), held.get(batch, [])
-        if _restore(path, own):
-            notes.append(f"{path.name} was damaged or missing, and is restored from its copy.")
-        keys = _attempts(path, own)
-        if keys is None or keys & seen:
+            read(path, [])  # One from a newer version is refused before anything is moved.
+    _set_aside(store, *store.strays())
+    notes, seen, checksums = [], set[Key](), store.checksums()
+    # Those with a checksum come first, so that of two files with the same attempts they stay.
+    for path in dict.fromkeys([*checksums, *store.files()]):
+        own = checksums.get(path, [])
+        if (keys := _attempts(path, own)) is None or keys & seen:
+            what = "doubles another" if keys else "is damaged or gone, so its trials run again"
+            notes.append(f"{path.name} {what}." + f" It is kept in {DAMAGED}/." * path.exists())
             _set_aside(store, path, *own)
-            what = "is beyond repair; its trials run again" if keys is None else "doubles another"
-            notes.append(f"{path.name} {what}. It is kept in {DAMAGED}/.")
             continue
         seen |= keys
-        _set_aside(store, *(copy for copy in own if copies.intact([copy]) is None))
-        if not copies.path_for(store.folder, batch, content := path.read_bytes()).exists():
-            copies.keep(store.folder, batch, content)
+        if not own:
+            store.add_checksum(path)
     return notes
 
 
-def _restore(path: Path, own: list[Path]) -> bool:
-    if path.exists() and copies.vouch(own, path.read_bytes()):
-        return False
-    if (content := copies.intact(own)) is None:
-        return False
-    _set_aside(Store(path.parents[1]), path)
-    write_whole(path, content)
-    return True
-
-
-def _attempts(path: Path, own: list[Path]) -> set[tuple[object, ...]] | None:
-    """The keys of the attempts in a history; None if it cannot be trusted."""
-    if not path.exists() or (own and not copies.vouch(own, path.read_bytes())):
-        return None
-    try:
-        if not own:  # No checksum speaks for its rows.
-            pq.read_table(path)
-        return {tuple(summary[column] for column in ATTEMPT) for summary in footer(path)}
-    except (DamagedError, pa.ArrowException, OSError):
-        return None
+def _attempts(path: Path, checksums: list[Path]) -> set[Key] | None:
+    """The attempts in a history; None if it cannot be trusted."""
+    if not checksums or matches(path, checksums):
+        with suppress(DamagedError):  # Rows are read only where no checksum speaks for them.
+            return set(map(key_of, read(path, [] if checksums else None).summaries))
+    return None
 
 
 def _set_aside(store: Store, *paths: Path) -> None:

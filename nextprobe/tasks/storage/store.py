@@ -3,11 +3,17 @@
 A file of histories/ holds whole attempts: their evaluations as rows, their summaries in its footer.
 It appears in one step, so the two cannot part. It is named after its batch, so sealing
 a batch twice doubles nothing. The other tables are views that can be rebuilt.
+
+A history's checksum is the name of an empty file. So machines add theirs without a lock, and a
+history that is gone leaves a trace.
 """
 
+import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -15,45 +21,36 @@ import pyarrow.parquet as pq
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import write_whole
-from nextprobe.tasks.setup.manifest import FORMAT, Trial, require_readable
-from nextprobe.tasks.storage import copies, spool
-from nextprobe.tasks.storage.spool import INTERRUPTED, Attempt, Row
+from nextprobe.core.migrations import Migrations
+from nextprobe.tasks.setup.manifest import COPIES, Trial
+from nextprobe.tasks.storage import spool
+from nextprobe.tasks.storage.attempts import (
+    ATTEMPT,
+    INTERRUPTED,
+    TRIAL,
+    AttemptSummary,
+    Row,
+    key_of,
+    select,
+)
 
-TRIAL = ["arm", "problem", "repetition"]
-ATTEMPT = [*TRIAL, "attempt"]
-HISTORY = pa.schema(
-    {
-        "arm": pa.string(),
-        "problem": pa.string(),
-        "repetition": pa.int32(),
-        "attempt": pa.int32(),
-        "evaluation": pa.int32(),
-        "x": pa.list_(pa.float64()),
-        "observed": pa.float64(),
-        "clean": pa.float64(),
-        "tool": pa.string(),
-        "call": pa.int32(),
-        "chosen_by": pa.string(),
-    }
-)
-TEXT_HISTORY = pa.schema(
-    {
-        **{name: HISTORY.field(name).type for name in (*ATTEMPT, "evaluation")},
-        "task": pa.int32(),
-        "candidate": pa.string(),
-        "split": pa.string(),
-        "example": pa.int32(),
-        **dict.fromkeys(("score", "cost", "seconds"), pa.float64()),
-        "status": pa.string(),
-    }
-)
+HISTORIES, CHECKSUMS = "histories", "checksums"
 FILES_AT_ONCE = 16
-FORMAT_KEY = b"nextprobe.format"
-ATTEMPTS_KEY = b"nextprobe.attempts"
+FORMAT_KEY, ATTEMPTS_KEY = b"nextprobe.format", b"nextprobe.attempts"
 
 
 class DamagedError(InputError):
     """A file of the histories cannot be read."""
+
+
+class History(NamedTuple):
+    """What one file holds."""
+
+    rows: pa.Table
+    summaries: list[Row]
+
+
+MIGRATIONS: Migrations[History] = Migrations()
 
 
 class Store:
@@ -62,96 +59,125 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.spools = folder / "running"
-        self.histories = folder / "histories"
+        self.histories = folder / HISTORIES
 
     def files(self) -> list[Path]:
         """The histories."""
         return sorted(self.histories.glob("[!._]*.parquet"))
 
+    def strays(self) -> list[Path]:
+        """What else lies among them. pandas would take it for a part of the data set."""
+        return sorted(set(self.histories.glob("[!._]*")) - set(self.files()))
+
     def file_of(self, batch: str) -> Path:
         """Where a batch's history lies, once it is sealed."""
         return self.histories / f"{batch}.parquet"
 
-    def seal(self, batch: str) -> list[Row]:
+    def unsealed(self, batch: str = "[!.]") -> list[Path]:
+        """The spool files of a batch, or of all."""
+        return sorted(self.spools.glob(f"{batch}*.jsonl"))
+
+    def checksums(self, batch: str = "[!._]*") -> dict[Path, list[Path]]:
+        """The checksum files by history. A batch that a cluster ran twice has two. In a folder of
+        version 1, they are copies of the histories, named alike."""
+        found = defaultdict(list)
+        for pattern in (f"{CHECKSUMS}/{batch}.*.sha256", f"{COPIES}/{batch}.*.copy"):
+            for path in sorted(self.folder.glob(pattern)):
+                found[self.file_of(path.name.rsplit(".", 2)[0])].append(path)
+        return dict(found)
+
+    def add_checksum(self, history: Path) -> None:
+        """Record that a history is right as it is now."""
+        write_whole(self.folder / CHECKSUMS / f"{history.stem}{_checksum(history)}.sha256", b"")
+
+    def seal(self, batch: str, columns: type[AttemptSummary]) -> list[Row]:
         """Move a batch's spool files into the histories, and give the batch's summaries."""
-        paths, sealed = spool.of_batch(self.spools, batch), self.file_of(batch)
-        if sealed.exists():
-            summaries = footer(sealed)
-        else:
-            attempts = list(filter(None, map(spool.read, paths)))
-            if summaries := [attempt.summary for attempt in attempts]:
-                content = _encode(_rows(attempts), {ATTEMPTS_KEY: json.dumps(summaries)})
-                copies.keep(self.folder, batch, content)
-                write_whole(sealed, content)
+        paths, sealed = self.unsealed(batch), self.file_of(batch)
+        if not sealed.exists() and (spools := list(filter(None, map(spool.read, paths)))):
+            attempts = [_attempt(*content, columns) for content in spools]
+            tables, summaries = zip(*attempts, strict=True)
+            _write(sealed, pa.concat_tables(tables), {ATTEMPTS_KEY: json.dumps(summaries)})
+            self.add_checksum(sealed)
+        summaries = read(sealed, []).summaries if sealed.exists() else []
         for path in paths:
             path.unlink(missing_ok=True)
-        return summaries
+        return list(summaries)
 
-    def recover(self) -> list[Row]:
+    def recover(self, columns: type[AttemptSummary]) -> list[Row]:
         """Seal what a stopped run left behind, and give the summaries of all attempts."""
-        for batch in spool.batches(self.spools):
-            self.seal(batch)
+        for batch in {path.stem.partition("-")[0] for path in self.unsealed()}:
+            self.seal(batch, columns)
         return self.summaries()
 
+    def summaries(self) -> list[Row]:
+        """The summaries of the attempts that are sealed."""
+        return [summary for path in self.files() for summary in read(path, []).summaries]
+
     def trials(self) -> pd.DataFrame:
-        """A row per attempt. Of each trial, the latest attempt that came to an end is selected."""
+        """A row for each attempt."""
         return select(self.summaries())
+
+    def selected(self, trials: list[Trial]) -> pd.DataFrame:
+        """The rows of the attempts that count for these trials."""
+        rows = self.trials()
+        return rows[rows["selected"] & pd.MultiIndex.from_frame(rows[TRIAL]).isin(trials)]
 
     def unfinished(self, trials: list[Trial]) -> list[Trial]:
         """Those of these trials at which no attempt has come to an end."""
-        ended = {spool.trial_of(row) for row in self.summaries() if row["status"] != INTERRUPTED}
+        ended = {key_of(row).trial for row in self.summaries() if row["status"] != INTERRUPTED}
         return [trial for trial in trials if trial not in ended]
 
-    def clean_values(self) -> Iterator[pd.DataFrame]:
-        """The columns of the histories that scores need, a few files at a time."""
-        columns, files = [*ATTEMPT, "evaluation", "clean"], self.files()
+    def scan(self, *columns: str) -> Iterator[pd.DataFrame]:
+        """The histories' keys and these columns, a few files at a time."""
+        wanted, files = [*ATTEMPT, "evaluation", *columns], self.files()
         for first in range(0, len(files), FILES_AT_ONCE):
-            some = files[first : first + FILES_AT_ONCE]
-            table = pq.read_table(some, columns=columns, read_dictionary=["arm", "problem"])
-            yield table.replace_schema_metadata().to_pandas()
+            tables = [read(path, wanted).rows for path in files[first : first + FILES_AT_ONCE]]
+            yield pa.concat_tables(tables).to_pandas(categories=["arm", "problem"])
 
     def save_table(self, name: str, frame: pd.DataFrame) -> None:
         """Write a view as NAME.parquet."""
         table = pa.Table.from_pandas(frame, preserve_index=False)
-        write_whole(self.folder / f"{name}.parquet", _encode(table, {}))
-
-    def summaries(self) -> list[Row]:
-        """The summaries of the attempts that are sealed."""
-        return [summary for path in self.files() for summary in footer(path)]
+        _write(self.folder / f"{name}.parquet", table, {})
 
 
-def footer(path: Path) -> list[Row]:
-    """The summaries of the attempts in one history."""
+def matches(history: Path, checksums: list[Path]) -> bool:
+    """Whether a file is there, and one of these checksums is its own."""
+    return history.is_file() and _checksum(history) in {Path(c.stem).suffix for c in checksums}
+
+
+def read(path: Path, columns: list[str] | None = None) -> History:
+    """One history, with at least these columns; by default with all."""
     try:
-        stored = pq.read_metadata(path).metadata
-        version, summaries = int(stored[FORMAT_KEY]), json.loads(stored[ATTEMPTS_KEY])
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
-        if isinstance(error, OSError) and error.errno:  # The file's content is not at fault.
+        with pq.ParquetFile(path) as file:
+            footer = file.metadata.metadata
+            version, summaries = int(footer[FORMAT_KEY]), list(json.loads(footer[ATTEMPTS_KEY]))
+            rows = file.read(columns if version == MIGRATIONS.version else None, use_threads=False)
+        rows.validate(full=True)
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError, RecursionError) as error:
+        if isinstance(error, OSError) and error.errno and path.is_file():  # Not its content.
             raise
         raise DamagedError(f"{path} is damaged. Run the sweep again to mend it.") from None
-    require_readable(version, path)
-    return list(summaries)
+    history = History(rows.replace_schema_metadata(), summaries)
+    return MIGRATIONS.upgrade(history, version, str(path))
 
 
-def select(summaries: list[Row]) -> pd.DataFrame:
-    """The summaries as a table, with the column `selected`."""
-    frame = pd.DataFrame(summaries).sort_values(ATTEMPT, ignore_index=True)
-    ended = frame[frame["status"] != INTERRUPTED].drop_duplicates(TRIAL, keep="last")
-    frame.insert(frame.columns.get_loc("status") + 1, "selected", frame.index.isin(ended.index))
-    return frame.astype({"error": "string"})
+def _attempt(
+    notes: Row, evaluations: list[Row], columns: type[AttemptSummary]
+) -> tuple[pa.Table, Row]:
+    key = {column: notes[column] for column in ATTEMPT}
+    numbered = [{**key, "evaluation": k, **row} for k, row in enumerate(evaluations, 1)]
+    rows = pa.Table.from_pylist(numbered, schema=columns.history)
+    known = columns.complete(notes, evaluations) | columns.tally(rows)
+    return rows, dict(columns.model_construct(**known))
 
 
-def _rows(attempts: list[Attempt]) -> pa.Table:
-    rows = []
-    for attempt in attempts:
-        key = {column: attempt.summary[column] for column in ATTEMPT}
-        rows += [{**key, "evaluation": k, **row} for k, row in enumerate(attempt.evaluations, 1)]
-    is_text = attempts[0].summary.get("kind") == spool.TEXT
-    return pa.Table.from_pylist(rows, schema=TEXT_HISTORY if is_text else HISTORY)
+def _checksum(path: Path) -> str:
+    """As a suffix. It is short, since it guards against accidents, not against forgery."""
+    return "." + hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def _encode(table: pa.Table, notes: dict[bytes, str]) -> bytes:
+def _write(path: Path, table: pa.Table, notes: dict[bytes, str]) -> None:
     sink = pa.BufferOutputStream()
-    table = table.replace_schema_metadata({FORMAT_KEY: str(FORMAT), **notes})
+    table = table.replace_schema_metadata({FORMAT_KEY: str(MIGRATIONS.version), **notes})
     pq.write_table(table, sink, compression="zstd")
-    return bytes(sink.getvalue())
+    write_whole(path, bytes(sink.getvalue()))

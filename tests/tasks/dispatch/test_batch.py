@@ -2,9 +2,10 @@ import pytest
 
 from nextprobe.tasks.dispatch.batch import Batch, run_batch
 from nextprobe.tasks.dispatch.pool import Pool
-from nextprobe.tasks.storage import spool
+from nextprobe.tasks.storage.attempts import Key
 from nextprobe.tasks.storage.location import locate
 from nextprobe.tasks.storage.store import Store
+from nextprobe.tasks.suites.numeric.columns import NumericSummary
 
 USERS_CODE = """
     import resource, signal, time
@@ -32,7 +33,7 @@ def prepared(planned, user_module, tmp_path):
     def prepare(solver):
         manifest = planned(arms=["bds", f"{module}:{solver}", "powell"], names=["ROSENBR"])
         manifest.save(tmp_path)
-        batch = Batch(str(tmp_path), [(trial, 1) for trial in manifest.trials()], 600)
+        batch = Batch(str(tmp_path), [Key(trial, 1) for trial in manifest.trials()], 600)
         return batch, locate(str(tmp_path)), pool
 
     with pool.running(1):
@@ -44,11 +45,11 @@ def test_a_batch_that_is_handed_out_again_runs_nothing_twice(prepared, tmp_path)
     stopped = run_batch(*arguments, is_wanted=lambda: not (tmp_path / "waiting").exists())
     again = run_batch(*arguments)
     assert sorted(row["status"] for row in again) == ["completed", "interrupted"]
-    assert str(Store(tmp_path).recover()) == str(again) == str(stopped)
+    assert str(Store(tmp_path).recover(NumericSummary)) == str(again) == str(stopped)
 
 
 def test_a_disk_that_takes_no_more_fails_the_run_and_not_the_trial(prepared, tmp_path):
     with pytest.raises(OSError, match="too large"):
         run_batch(*prepared("fills_the_disk"))
-    statuses = sorted(row["status"] for row in Store(tmp_path).recover())
-    assert statuses == [spool.COMPLETED, spool.INTERRUPTED]
+    statuses = sorted(row["status"] for row in Store(tmp_path).recover(NumericSummary))
+    assert statuses == ["completed", "interrupted"]

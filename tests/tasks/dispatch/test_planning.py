@@ -97,7 +97,7 @@ def test_another_sweeps_folder_is_refused_and_left_alone(planned, tmp_path, keys
     [
         ("thesis.tex", "", "holds other files"),
         ("manifest.json", '{"icons": []}', "not a sweep's manifest"),
-        ("manifest.json", json.dumps({"format": 2}), "Upgrade nextprobe"),
+        ("manifest.json", json.dumps({"format": 99}), "newer nextprobe"),
     ],
 )
 def test_a_foreign_folder_is_refused_untouched(planned, tmp_path, file, content, message):
@@ -136,5 +136,5 @@ def test_an_edit_to_a_users_module_is_noticed(planned, user_module, tmp_path):
 def test_an_edit_to_our_own_solvers_is_noticed(planned, tmp_path, monkeypatch):
     hold(planned(), tmp_path / "out")
     (tmp_path / "method.py").write_text("RADIUS = 2")
-    monkeypatch.setattr("nextprobe.solvers.numeric.__path__", [str(tmp_path)])
-    assert hold(planned(), tmp_path / "out").changed_code() == ["nextprobe.solvers.numeric"]
+    monkeypatch.setattr("nextprobe.solvers.__path__", [str(tmp_path)])
+    assert hold(planned(), tmp_path / "out").changed_code() == ["nextprobe.solvers"]

@@ -2,7 +2,9 @@ import pandas as pd
 
 from nextprobe.tasks.dispatch.pool import Pool
 from nextprobe.tasks.storage import spool
+from nextprobe.tasks.storage.attempts import Key
 from nextprobe.tasks.storage.store import Store
+from tests.tasks.sweeps import recover
 
 USERS_CODE = """
     import os, re, signal, subprocess
@@ -33,9 +35,9 @@ def test_a_trial_that_hangs_or_dies_fails_alone_and_keeps_its_history(
     store, pool = Store(tmp_path), Pool(tmp_path)
     with pool.running(1):
         for trial in manifest.trials():
-            path = spool.begin(store.spools, trial, 1, 100)
-            pool.run(trial, path, seconds=4 if trial.arm == "hangs" else 120)
-    store.recover()
+            path = spool.begin(store.spools, key := Key(trial, 1), 100)
+            pool.run(key, path, seconds=4 if trial.arm == "hangs" else 120)
+    recover(manifest, store)
     trials = store.trials().set_index("arm")
     assert dict(trials["status"]) == {"hangs": "timeout", "dies": "crashed", "works": "completed"}
     assert "signal 9" in trials.loc["dies", "error"]

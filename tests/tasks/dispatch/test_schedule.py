@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import asdict
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,13 +6,14 @@ from hypothesis import strategies as st
 
 from nextprobe.core.errors import RunFailed
 from nextprobe.tasks.dispatch.schedule import Schedule
-from nextprobe.tasks.storage.store import select
+from nextprobe.tasks.storage.attempts import select
 
 
 def ended(job, status="completed", seconds=0.01, objective=0.0):
     times = {"wall_seconds": seconds, "objective_seconds": objective}
     counts = {"budget": 100, "evaluations": 100}
-    return asdict(job[0]) | {"attempt": job[1], "status": status, "error": None} | times | counts
+    key = job[0]._asdict() | {"attempt": job[1]}
+    return key | {"status": status, "error": None} | times | counts
 
 
 def drive(schedule, run=ended):

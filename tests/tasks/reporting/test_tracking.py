@@ -12,8 +12,8 @@ def test_a_sweep_is_one_parent_and_a_child_an_arm_however_often_it_is_logged(
     folder = run_here(manifest).folder
 
     def log(manifest):
-        summary, _, findings = reported(manifest, folder)
-        tracking.log_sweep(manifest, summary, folder, str(folder), findings)
+        summary, _, outcome = reported(manifest, folder)
+        tracking.log_sweep(manifest, outcome, folder)
         experiment = client.get_experiment_by_name("nextprobe").experiment_id
         return summary, {run.info.run_name: run for run in client.search_runs([experiment])}
 

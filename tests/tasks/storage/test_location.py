@@ -5,7 +5,7 @@ import os
 import pytest
 
 from nextprobe.core.errors import InputError
-from nextprobe.tasks.storage.location import absolute, fetched, locate
+from nextprobe.tasks.storage.location import absolute, locate, visiting
 
 
 @pytest.fixture
@@ -38,8 +38,8 @@ def test_what_a_failed_run_had_not_sent_is_sent_by_the_next(bucket):
         (second.folder / "histories/a").rename(second.folder / "aside")
     assert names(bucket) == ["aside", "histories/b", "manifest.json"]
     assert not second.folder.exists()
-    with fetched(bucket.as_uri()) as folder:
-        assert (folder / "aside").read_text() == "histories/a"
+    with visiting(bucket.as_uri()) as location:
+        assert (location.folder / "aside").read_text() == "histories/a"
 
 
 def test_another_machine_waits_until_the_lease_has_run_out(bucket, home):

@@ -3,15 +3,12 @@ import shutil
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from nextprobe.core.errors import InputError
 from nextprobe.tasks.audit import verify
 from nextprobe.tasks.dispatch import planning
-from nextprobe.tasks.dispatch.schedule import Schedule
 from nextprobe.tasks.storage.mending import mend
-from nextprobe.tasks.storage.store import Store
+from tests.tasks.sweeps import resume
 
 HARM = {
     "cut": lambda path, at: path.write_bytes(path.read_bytes()[:at]),
@@ -25,36 +22,36 @@ HARM = {
 
 
 def stored(folder):
-    return {
-        p.name: p.read_bytes() for top in ("histories", "copies") for p in folder.glob(f"{top}/*")
-    }
+    paths = *folder.glob("histories/*"), *folder.glob("checksums/*")
+    return {path.name: path.read_bytes() for path in paths}
 
 
-def test_harm_to_any_one_file_is_undone(planned, run_here, tmp_path_factory):
-    sound = run_here(planned()).folder
-
-    @given(st.sampled_from(["histories", "copies"]), st.sampled_from([*HARM]), st.integers(0, 1500))
-    def check(top, harm, at):
-        folder = shutil.copytree(sound, tmp_path_factory.mktemp("harm") / "sweep")
-        HARM[harm](min(folder.glob(f"{top}/*.[pc]*")), at)
-        mend(Store(folder))
-        assert stored(folder) == stored(sound)
-        assert mend(Store(folder)) == []
-
-    check()
+def evaluations(folder):
+    rows = pd.read_parquet(folder / "histories")
+    return rows.sort_values(["arm", "problem", "evaluation"], ignore_index=True)
 
 
-def test_with_both_copies_gone_only_their_trials_run_again(planned, run_here):
-    store = run_here(manifest := planned())
-    history = store.files()[0]
-    lost = pd.read_parquet(history).iloc[0]
-    for path in store.folder.glob(f"*/{history.stem}.*"):
-        HARM["cut"](path, 99)
-    [note] = mend(store)
-    assert "beyond repair" in note
-    [trial] = Schedule(manifest, store.recover()).waiting()
-    assert (trial.arm, trial.problem) == (lost["arm"], lost["problem"])
-    assert len(list((store.folder / "damaged").iterdir())) == 2
+@pytest.mark.parametrize("at", [0, 700, -9])
+@pytest.mark.parametrize("harm", HARM)
+def test_harm_to_a_history_is_undone_by_running_only_its_trials(planned, run_here, harm, at):
+    store = run_here(manifest := planned(budget_factor=3, features=["noisy"]))
+    before, history = evaluations(store.folder), store.files()[0]
+    lost = tuple(pd.read_parquet(history).iloc[0][["arm", "problem", "repetition"]])
+    HARM[harm](history, at)
+    assert verify(store.folder, 0).faults
+    _, made = resume(manifest, store.folder)
+    assert [key.trial for key in made] == [lost] * (harm in ("cut", "changed", "deleted"))
+    pd.testing.assert_frame_equal(evaluations(store.folder), before)
+    assert len(list(store.folder.glob("damaged/*.parquet.*"))) == (harm != "deleted")
+    assert (verify(store.folder, 0).faults, mend(store)) == ([], [])
+
+
+def test_a_history_is_stored_once_and_a_lost_checksum_is_made_again(planned, run_here):
+    store = run_here(planned())
+    assert [path.name for path in store.folder.glob("copies/*")] == ["manifest.json"]
+    before = stored(store.folder)
+    min(store.folder.glob("checksums/*")).unlink()
+    assert (mend(store), stored(store.folder)) == ([], before)
 
 
 def test_a_newer_history_is_refused_and_not_taken_for_damage(planned, run_here):
@@ -63,7 +60,7 @@ def test_a_newer_history_is_refused_and_not_taken_for_damage(planned, run_here):
     newer = table.schema.metadata | {b"nextprobe.format": b"99"}
     pq.write_table(table.replace_schema_metadata(newer), path)
     before = stored(store.folder)
-    with pytest.raises(InputError, match="Upgrade nextprobe"):
+    with pytest.raises(InputError, match="newer nextprobe"):
         mend(store)
     assert stored(store.folder) == before
 

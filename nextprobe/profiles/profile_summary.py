@@ -1,0 +1,199 @@
+"""A sweep's figures by performance profiles, which put all problems on one scale."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nextprobe.core.types import Array
+from nextprobe.profiles import bootstrap, convergence, plots
+from nextprobe.profiles.results import Results
+from nextprobe.profiles.scores import ORDERS, Areas, history_work, output_work, targets
+from nextprobe.profiles.summary import Summary
+
+TOTALS = (
+    "evaluations",
+    "tool_calls",
+    "model_calls",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
+    "cost",
+    "by_agent",
+    "by_delegation",
+    "by_fallback",
+    "solver_seconds",
+    "objective_seconds",
+    "wall_seconds",
+)
+PAIR_COLUMNS = ("arm", "other", "difference", "low", "high", "lower", "equal", "higher")
+# Below this many problems, a bootstrap's intervals are too narrow to rest a claim on.
+ENOUGH_PROBLEMS = 10
+
+
+class ProfileSummary(Summary):
+    """Scores with their intervals, best arm first, and the comparison of every two arms."""
+
+    template = "report_profiles.html"
+
+    def __init__(self, results: Results, seed: int) -> None:
+        self.results, self.arms, self.trials = results, results.arms, results.trials
+        self._targets = targets(results)
+        self.work = history_work(results, self._targets)
+        self._areas = Areas.performance(self.work)
+        self._score = self._areas.score()
+        self._draws = bootstrap.resample(self._areas, seed)
+        self.ranking = [int(arm) for arm in np.argsort(-self._score, kind="stable")]
+        self.steps, self.digits = convergence.mean_digits(results)
+        self.scores, self.pairs = self._scores(), self._pairs()
+
+    def _scores(self) -> pd.DataFrame:
+        """A row for each arm."""
+        results = self.results
+        low, high = bootstrap.interval(self._draws)
+        first = self._draws == self._draws.max(axis=1, keepdims=True)
+        lenient = history_work(results, targets(results, infinite_starts=True))
+        reached = np.isfinite(self.work).sum(axis=(1, 2))
+        used = results.column("evaluations") / results.column("budget")
+        trials = results.trials
+        counts = {"failed": trials["status"] != "completed", "stopped": trials["agent_stop"] != ""}
+        # An unknown cost makes its sum unknown.
+        sums = {name: results.column(name).sum(axis=(0, 1)) for name in TOTALS}
+        by_arm = trials.assign(**counts).groupby("arm")
+        columns = {
+            "arm": results.arms,
+            "score": self._score,
+            "low": low,
+            "high": high,
+            "first_share": (first / first.sum(axis=1, keepdims=True)).mean(axis=0),
+            "data_score": Areas.data(self.work, results.dimensions).score(),
+            "output_score": Areas.performance(output_work(results, self._targets)).score(),
+            "optiprofiler_score": Areas.performance(lenient).score(),
+            "targets_reached": reached.sum(axis=0) / max(len(ORDERS) * results.counted.sum(), 1),
+            "median_budget_used": np.median(used, axis=(0, 1)),
+            "trials": results.counted.size,
+            "counted": results.counted.sum(),
+            **{name: by_arm[name].sum()[results.arms].to_numpy() for name in counts},
+            **{name: total.astype(trials[name].dtype) for name, total in sums.items()},
+            **_by_order("score", self._areas.by_tolerance()),
+            **_by_order("reached", reached),
+        }
+        return pd.DataFrame(columns).iloc[self.ranking].reset_index(drop=True)
+
+    def _pairs(self) -> pd.DataFrame:
+        """A row for each two arms, the better first: scores' difference, and best values' order."""
+        names = self.results.arms
+        final = self.results.final[self.results.counted]
+        final = np.where(np.isnan(final), np.inf, final)
+        rows = []
+        for a, b in itertools.combinations(self.ranking, 2):
+            low, high = bootstrap.interval(self._draws[:, a] - self._draws[:, b])
+            orders = [
+                int(is_(final[:, a], final[:, b]).sum()) for is_ in (np.less, np.equal, np.greater)
+            ]
+            rows.append((names[a], names[b], self._score[a] - self._score[b], low, high, *orders))
+        return pd.DataFrame(rows, columns=list(PAIR_COLUMNS))
+
+    @property
+    def verdict(self) -> str:
+        """Who won, by how much and how surely, in a sentence."""
+        if not self.results.counted.any():
+            return "No arm scores: no trial has a finite value at its start."
+        if self.pairs.empty:
+            return f"{self.results.arms[0]} ran alone; scores are relative, so add a second arm."
+        top = self.pairs.iloc[0]
+        if top["difference"] == 0:
+            return f"{top['arm']} and {top['other']} tie for first place."
+        lead = f"{top['other']} by {top['difference']:.3f}"
+        span = f"(95% interval {top['low']:.3f} to {top['high']:.3f})"
+        if self.results.counted.any(axis=1).sum() < ENOUGH_PROBLEMS:
+            return f"{top['arm']} leads {lead}, on too few problems to say how surely."
+        if (self.pairs.loc[self.pairs["arm"] == top["arm"], "low"] > 0).all():
+            return f"{top['arm']} wins, ahead of {lead} {span}."
+        return f"{top['arm']} leads {lead} {span}, but other problems could change the winner."
+
+    def cautions(self, is_subset: bool) -> list[str]:
+        notes, counted = [], self.results.counted
+        if is_subset:
+            notes.append(
+                "Only some of the sweep's arms are scored here. Scores depend on the field, so "
+                "these differ from the full report's, and even the order may."
+            )
+        for arm, trials in self.trials.groupby("arm", sort=False):
+            if len(stopped := trials[trials["agent_stop"] != ""]):
+                taken = int(trials["by_fallback"].sum())
+                share = f"{taken:,} of its {trials['evaluations'].sum():,} evaluations"
+                fallback = f" The autopilot chose {share} as fallback." * bool(taken)
+                notes.append(
+                    f"{arm} stopped early in {len(stopped)} of {len(trials)} trials, first because "
+                    f"{stopped['agent_stop'].iloc[0]}.{fallback}"
+                )
+        if not counted.all():
+            notes.append(
+                f"{(~counted).sum()} of each arm's {counted.size} trials have no finite value at "
+                "the start, and count for no arm."
+            )
+        return notes
+
+    def rows(self) -> list[dict[str, str]]:
+        return [
+            {
+                "arm": row.arm,
+                "score": f"{row.score:.3f}",
+                "95% interval": f"{row.low:.3f} to {row.high:.3f}",
+                "data score": f"{row.data_score:.3f}",
+                "targets met": f"{row.targets_reached:.0%}",
+                "failed": str(row.failed),
+            }
+            for row in self.scores.itertuples()
+        ]
+
+    def figures(self) -> dict[str, Figure]:
+        figures = {"convergence": plots.convergence(self.steps, self.digits, self.arms)}
+        if self.scores["model_calls"].any():
+            figures["cost"] = plots.cost(self.scores, self.arms)
+        for order in plots.DRAWN_ORDERS:
+            work = self.work[ORDERS.index(order)].transpose(0, 2, 1)
+            figures |= plots.profiles(self.results, work, order)
+        return figures
+
+    def sections(self) -> dict[str, Any]:
+        problems = range(len(self.results.problems))
+        return {
+            **{name: table.to_dict("records") for name, table in self.tables().items()},
+            "panels": [convergence.median_panel(self.results, problem) for problem in problems],
+            "orders": ORDERS,
+            "drawn_orders": plots.DRAWN_ORDERS,
+            "width": convergence.PANEL_WIDTH,
+            "height": convergence.PANEL_HEIGHT,
+        }
+
+    def tags(self) -> dict[str, str]:
+        return {"leader": self.scores.iloc[0]["arm"]}
+
+    def headline(self) -> dict[str, float]:
+        names = ("trials", "failed", *TOTALS)
+        totals = {name: float(self.scores[name].sum(skipna=False)) for name in names}
+        if self.pairs.empty:
+            return totals
+        top = self.pairs.iloc[0]
+        return totals | {
+            "lead": top["difference"],
+            "lead_low": top["low"],
+            "lead_high": top["high"],
+        }
+
+    def metrics(self) -> dict[str, dict[str, Any]]:
+        rows = self.scores.set_index("arm").to_dict("index")
+        return {arm: row | self.curves(arm) for arm, row in rows.items()}
+
+    def curves(self, arm: str) -> dict[str, dict[int, float]]:
+        """An arm's convergence: mean digits gained, by evaluations a variable."""
+        gained = self.digits[self.results.arms.index(arm)]
+        return {"digits_gained": dict(zip(map(int, self.steps), gained, strict=True))}
+
+
+def _by_order(name: str, values: Array) -> dict[str, Array]:
+    return {f"{name}_1e-{order:02}": row for order, row in zip(ORDERS, values, strict=True)}

@@ -1,0 +1,51 @@
+"""What runs in a worker process: trials, one after another, as its parent asks for them."""
+
+import errno
+import functools
+import os
+import traceback
+import warnings
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from nextprobe.core.excerpts import one_line
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.attempts import COMPLETED, ERROR, OUTAGE, Key
+from nextprobe.tasks.storage.spool import Spool, Unrecorded
+from nextprobe.tasks.suites import suite_of
+from nextprobe.tasks.suites.base import TrialOutage
+
+
+def serve(descriptor: str) -> None:
+    """Say "ready", wait for a trial, run it, and so on. A failure of the disk is handed back."""
+    parent = Connection(int(descriptor))
+    os.set_inheritable(parent.fileno(), False)
+    load = functools.lru_cache(maxsize=1)(Manifest.load)
+    with suppress(EOFError, ConnectionError):
+        parent.send("ready")
+        while True:
+            folder, key, path = parent.recv()
+            try:
+                run_trial(load(folder), key, path)
+            except (Unrecorded, OSError) as fault:  # A solver's own OSError is the trial's ending.
+                parent.send(OSError(*fault.args))
+            else:
+                parent.send("ready")
+
+
+def run_trial(manifest: Manifest, key: Key, path: Path) -> None:
+    """Make an attempt, recording its evaluations and its ending in the spool file at `path`."""
+    with Spool(path) as spool, warnings.catch_warnings(action="ignore"):
+        try:
+            ending = {"status": COMPLETED, **suite_of(manifest).run(key, path.parents[1], spool)}
+        except TrialOutage as outage:
+            ending = {"status": OUTAGE, "error": str(outage)}
+        except (Exception, SystemExit) as error:  # Solvers and problems may be users' code.
+            # A full disk must not be recorded as the failure of a trial, which would count.
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise Unrecorded(error.errno, error.strerror) from error
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(frame.filename).name}, line {frame.lineno}"
+            ending = {"status": ERROR, "error": f"{one_line(error)} ({place})"}
+        spool.write("end", **ending)

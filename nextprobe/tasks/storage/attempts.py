@@ -1,0 +1,83 @@
+"""An attempt is one run of a trial. It is stored as a summary, and a row for each evaluation."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, Field
+
+from nextprobe.tasks.setup.manifest import Trial
+
+Row = dict[str, Any]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+COMPLETED, ERROR, TIMEOUT, CRASHED = "completed", "error", "timeout", "crashed"
+OUTAGE = "outage"  # A model or a tool failed. The next run of the sweep tries again.
+INTERRUPTED = "interrupted"
+STATUSES = (COMPLETED, ERROR, TIMEOUT, CRASHED, OUTAGE, INTERRUPTED)
+
+TRIAL = list(Trial._fields)
+ATTEMPT = [*TRIAL, "attempt"]
+KEY_COLUMNS = {
+    **dict.fromkeys(("arm", "problem"), pa.string()),
+    **dict.fromkeys(("repetition", "attempt", "evaluation"), pa.int32()),
+}
+
+
+class Key(NamedTuple):
+    """What names an attempt. Attempts count from 1."""
+
+    trial: Trial
+    attempt: int
+
+    def __str__(self) -> str:
+        return f"{self.trial}, attempt {self.attempt}"
+
+
+def key_of(row: Row) -> Key:
+    """The attempt that a summary, or a row of a history, belongs to."""
+    return Key(Trial(row["arm"], row["problem"], row["repetition"]), row["attempt"])
+
+
+class AttemptSummary(BaseModel):
+    """The columns of trials.parquet, with their values before anything has happened. Each suite
+    adds its own, and gives the columns of its histories."""
+
+    model_config = ConfigDict(strict=True, extra="allow")
+    history: ClassVar[pa.Schema]
+
+    arm: str
+    problem: str
+    repetition: Count
+    attempt: Annotated[int, Field(ge=1, lt=2**31)]
+    budget: int
+    status: str = INTERRUPTED
+    error: str | None = None
+    evaluations: Count = 0
+    model_calls: Count = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+    agent_stop: str = ""
+    run: str = ""
+    isolation: str = ""
+    wall_seconds: float = 0.0
+
+    @staticmethod
+    @abstractmethod
+    def tally(rows: pa.Table) -> Row:
+        """The columns that follow from an attempt's history. The audit works them out again."""
+
+    @staticmethod
+    def complete(notes: Row, evaluations: list[Row]) -> Row:
+        """What a spool has noted, with whatever else its evaluations tell."""
+        return notes
+
+
+def select(summaries: list[Row]) -> pd.DataFrame:
+    """The summaries as a table. Of each trial, the latest attempt that ended is `selected`."""
+    frame = pd.DataFrame(summaries).sort_values(ATTEMPT, ignore_index=True)
+    ended = frame[frame["status"] != INTERRUPTED].drop_duplicates(TRIAL, keep="last")
+    frame.insert(frame.columns.get_loc("status") + 1, "selected", frame.index.isin(ended.index))
+    return frame.astype({"error": "string"})

@@ -1,0 +1,1 @@
+"""Sweeps of solvers on numerical problems, scored by performance profiles."""

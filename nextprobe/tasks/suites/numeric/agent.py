@@ -1,0 +1,93 @@
+"""A trial whose controller is a language model, under our harness or another."""
+
+import sys
+import uuid
+from contextlib import closing, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nextprobe.core import plugins
+from nextprobe.core.errors import InputError
+from nextprobe.core.model.messages import Usage
+from nextprobe.solvers.agent.record import read_run
+from nextprobe.solvers.agent.toolbox import Toolbox
+from nextprobe.solvers.numeric.rounds import Rounds
+from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.space import make_space
+from nextprobe.solvers.numeric.stopping import Stopping
+from nextprobe.solvers.opening import open_run
+from nextprobe.tasks.setup.manifest import Manifest, Trial
+from nextprobe.tasks.suites.numeric.gate import Gate
+
+
+def _secret_places(manifest: Manifest, folder: Path) -> list[Path]:
+    """A sweep's folder, and the source of its own problems, which have been imported."""
+    places, library = [folder, *manifest.module_folders], manifest.settings.problems.library
+    if plugins.is_reference(library):
+        name = library.partition(":")[0]
+        for module in (sys.modules.get(name), sys.modules.get(name.partition(".")[0])):
+            places += getattr(module, "__path__", ())
+            files = (getattr(module, key, None) for key in ("__file__", "__cached__"))
+            places += [place for file in files if file for place in (file, Path(file).parent)]
+    return [Path(str(place)) for place in places]
+
+
+class AgentTrial:
+    """What any harness needs. The last of the `journals` is this attempt's."""
+
+    def __init__(
+        self, manifest: Manifest, trial: Trial, gate: Gate, folder: Path, journals: list[str]
+    ) -> None:
+        self.arm = next(arm for arm in manifest.settings.arms if arm.name == trial.arm)
+        self.gate, self.seed = gate, manifest.seeds[trial.repetition]
+        self.time_limit = manifest.settings.time_limit
+        self.hidden = _secret_places(manifest, folder)  # From the harness and the agent's code.
+        self.run_dir = folder / journals[-1]
+        if self.run_dir.exists():  # Of an attempt whose history was lost. Its replies still serve.
+            self.run_dir.rename(f"{self.run_dir}-{uuid.uuid4().hex[:8]}")
+        self.earlier = sorted(self.run_dir.parent.glob(f"{trial.digest()}-*"))
+        gate.spool.note(run=journals[-1])
+
+    def open(self, toolbox: Toolbox) -> Run:
+        """The run, which tells the gate who chose each evaluation."""
+        toolbox.hidden += self.hidden
+        gate = self.gate
+        space, stopping = make_space(gate.x0, gate.bounds), Stopping(callback=gate.credit)
+        return open_run(
+            space, gate.budget, toolbox, seed=self.seed, stopping=stopping, run_dir=self.run_dir
+        )
+
+    def rounds(self) -> Rounds:
+        """What evaluates the run's points."""
+        return Rounds(self.gate.fun)
+
+    def spent(self, total: Usage) -> None:
+        """Record what the model has taken so far, in case the trial is killed."""
+        self.gate.spool.note(**asdict(total))
+
+    def run(self) -> Any:
+        """Spend the budget under our own harness."""
+        from nextprobe.solvers.agent.runner import Runner
+
+        settings = self.arm.to_agent(fallback=False, replay=self._paid_for())
+        runner = Runner(settings, self.arm.to_model(), self.spent)
+        if runner.isolation:
+            self.gate.spool.note(isolation=runner.isolation)
+        try:
+            with closing(self.open(runner)) as run:
+                result = self.rounds().finish(run)
+        except (InputError, ConnectionError) as error:
+            raise (runner.failure or error) from None
+        if runner.failure and not settings.fallback:
+            self.gate.spool.note(agent_stop=result.agent_stop)
+            raise runner.failure
+        return result
+
+    def _paid_for(self) -> Path | None:
+        """The earlier attempt with the most replies; they need not be bought again."""
+        counts = {}
+        for folder in self.earlier:
+            with suppress(InputError):  # It may have been stopped before it had a journal.
+                counts[folder] = len(read_run(folder).replies)
+        return max(filter(counts.get, counts), key=counts.__getitem__, default=None)

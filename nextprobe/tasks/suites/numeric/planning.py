@@ -1,0 +1,78 @@
+"""From a sweep file's [problems] and arms to the records of its manifest."""
+
+from typing import Any
+
+from nextprobe.core import plugins
+from nextprobe.core.errors import InputError
+from nextprobe.core.names import choose
+from nextprobe.evaluators.features import STAGES
+from nextprobe.evaluators.libraries import BUILT_IN, open_library
+from nextprobe.evaluators.problem import Entry
+from nextprobe.tasks.setup.settings import Problems, Sweep
+from nextprobe.tasks.suites.numeric.arms import find_solver, record
+
+DEFAULT_MAX_DIM = 5
+
+
+def plan(sweep: Sweep, seed: int, folders: list[str]) -> dict[str, Any]:
+    """Select the problems, and check that every arm can run on them."""
+    sweep, spec = sweep.with_texts(folders), _spelled(sweep.problems)
+    problems = _select(spec, open_library(spec.library, tuple(folders)).catalogue())
+    solvers = {arm.name: find_solver(arm.solver, folders, arm.controller) for arm in sweep.arms}
+    if bounded := next((problem.name for problem in problems if problem.bounded), None):
+        if "rotated" in spec.features:
+            raise InputError(
+                f"Problem {bounded!r} has bounds, which a rotation would turn into general "
+                "constraints. Drop the feature 'rotated' or the problems with bounds."
+            )
+        for name, solver in solvers.items():
+            if not solver.honours_bounds:
+                raise InputError(
+                    f"Arm {name!r} takes no bounds, and problem {bounded!r} has them. Drop the "
+                    "arm or, if the solver is your own, give it a `bounds` argument."
+                )
+    arms = tuple(arm.model_copy(update={"solver": solvers[arm.name].name}) for arm in sweep.arms)
+    return {
+        "settings": sweep.model_copy(update={"problems": spec, "arms": arms}),
+        "problems": problems,
+        "arms": {arm.name: record(arm, solvers[arm.name]) for arm in arms},
+    }
+
+
+def _spelled(spec: Problems) -> Problems:
+    library, kind = spec.library, spec.type
+    if not plugins.is_reference(library):
+        library = choose("library", library, BUILT_IN)
+    if kind is not None:
+        kind = choose("type", kind, ("unconstrained", "bounded"))
+    chosen = {choose("feature", feature, STAGES) for feature in spec.features}
+    features = tuple(feature for feature in STAGES if feature in chosen)
+    return spec.model_copy(update={"library": library, "type": kind, "features": features})
+
+
+def _select(spec: Problems, catalogue: list[Entry]) -> list[Entry]:
+    kind, least, most = spec.type, spec.min_dim or 1, spec.max_dim
+    if spec.names is not None:
+        if spec.library == "s2mpj":
+            from nextprobe.evaluators.s2mpj import refuse_constrained
+
+            refuse_constrained(spec.names)
+        entries = {entry.name: entry for entry in catalogue}
+        catalogue = [entries[n] for n in {choose("problem", n, entries) for n in spec.names}]
+    elif spec.library in BUILT_IN:
+        kind, most = kind or "unconstrained", most or DEFAULT_MAX_DIM
+
+    def fits(entry: Entry) -> bool:
+        right_kind = kind is None or entry.bounded == (kind == "bounded")
+        return right_kind and least <= entry.dimension <= (most or entry.dimension)
+
+    wanted = f"type = {kind or 'any'}, min_dim = {least}, max_dim = {most or 'any'}"
+    for entry in catalogue if spec.names else ():
+        if not fits(entry):
+            raise InputError(
+                f"Problem {entry.name!r} ({entry.dimension} variables) is named, yet ruled out "
+                f"by {wanted}. Drop the name or the filter."
+            )
+    if selected := sorted(filter(fits, catalogue), key=lambda entry: entry.name):
+        return selected
+    raise InputError(f"No problem of {spec.library!r} has {wanted}. Widen the selection.")

@@ -1,0 +1,103 @@
+"""Which recorded values go through the original library again, and whether it agrees."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+
+from nextprobe.core.types import Array
+from nextprobe.evaluators.features import Instance
+from nextprobe.tasks.storage.attempts import Key
+from nextprobe.tasks.suites.base import Replay
+
+# The default sample has this many for each problem, and the least in all.
+A_PROBLEM, LEAST = 5, 120
+BESTS_FOR_ONE_OTHER = 3
+AGREEMENT = 1e-12
+NUDGES = (4e-16, 4e-15, 4e-14)
+PROBES = 4
+MARGIN = 4
+
+Pick = tuple[Key, int]
+"""An attempt, and the place of one of its evaluations."""
+
+
+def sample(values: Mapping[Key, Array], size: Replay, seed: int) -> Mapping[Key, Sequence[int]]:
+    """Places in each attempt's clean values. The problems take turns until there are enough."""
+    if size == "all" or (size or 0) >= sum(map(len, values.values())):
+        return {key: range(clean.size) for key, clean in values.items()}
+    rng, by_problem = np.random.default_rng(seed), defaultdict(list)
+    for key in sorted(values):
+        by_problem[key.trial.problem].append(key)
+    if size is None:
+        size = max(LEAST, A_PROBLEM * len(by_problem))
+    queues = [_queue(keys, values, rng) for keys in by_problem.values()]
+    turns = chain.from_iterable(zip_longest(*(queues[k] for k in rng.permutation(len(queues)))))
+    chosen = defaultdict(list)
+    for key, place in islice(filter(None, turns), size):
+        chosen[key].append(place)
+    return chosen
+
+
+def _queue(
+    keys: list[Key], values: Mapping[Key, Array], rng: np.random.Generator
+) -> Iterator[Pick]:
+    """All of a problem's evaluations, each once, with the attempts' best ones early.
+
+    The least of all is first: an edit that gains anything makes a value low.
+    """
+    best = {key: int(np.nan_to_num(values[key], nan=np.inf).argmin()) for key in keys}
+    shuffled = [keys[k] for k in rng.permutation(len(keys))]
+    least = min(shuffled, key=lambda key: np.nan_to_num(values[key][best[key]], nan=np.inf))
+    others = _others(keys, values, best, rng)
+    for turn, key in enumerate(sorted(shuffled, key=lambda key: key != least), 1):
+        yield key, best[key]
+        if turn % BESTS_FOR_ONE_OTHER == 0:
+            yield from islice(others, 1)
+    yield from others
+
+
+def _others(
+    keys: list[Key], values: Mapping[Key, Array], best: dict[Key, int], rng: np.random.Generator
+) -> Iterator[Pick]:
+    begins = np.cumsum([0, *(values[key].size for key in keys)])
+    for number in rng.permutation(np.arange(begins[-1], dtype=np.int32)):
+        owner = int(np.searchsorted(begins, number, side="right")) - 1
+        if (place := int(number - begins[owner])) != best[keys[owner]]:
+            yield keys[owner], place
+
+
+def agrees(instance: Instance, x: Array, recorded: float, value: float) -> bool:
+    """Whether rounding explains how `recorded` differs from `value`, the library's at `x`.
+
+    No fixed tolerance can tell: at a zero minimum, or far out, no digit of a value need be sure.
+    So the library is asked how much its value moves when the last digits of `x` do.
+    """
+    if _same(recorded, value):
+        return True
+    box = (-np.inf, np.inf) if instance.bounds is None else (instance.bounds.lb, instance.bounds.ub)
+    if not np.array_equal(np.clip(x, *box), x):
+        return False
+    # At least 1, since a tiny variable meets numbers of that size, as in exp(x) - 1.
+    size = np.abs(x).max(initial=1.0)
+    rng, gap = np.random.default_rng(0), abs(recorded - value)
+    for nudge in np.repeat(NUDGES, PROBES):
+        moved = np.clip(x + nudge * size * rng.standard_normal(x.size), *box)
+        nearby = value_at(instance, moved)
+        if _same(recorded, nearby) or gap <= MARGIN * abs(nearby - value) < math.inf:
+            return True
+    return False
+
+
+def _same(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=AGREEMENT) or (math.isnan(a) and math.isnan(b))
+
+
+def value_at(instance: Instance, x: Array) -> float:
+    """An objective that raises is recorded as NaN."""
+    try:
+        return instance.clean(x)
+    except (Exception, SystemExit):
+        return math.nan

@@ -1,0 +1,95 @@
+"""The numeric suite."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from nextprobe.core import plugins
+from nextprobe.evaluators.features import STAGES
+from nextprobe.evaluators.libraries import BUILT_IN
+from nextprobe.jobs.viewing.outputs import show
+from nextprobe.profiles.changes import profile_changes
+from nextprobe.profiles.profile_summary import ProfileSummary
+from nextprobe.profiles.results import Results
+from nextprobe.tasks.findings import Findings
+from nextprobe.tasks.setup.manifest import Trial
+from nextprobe.tasks.setup.settings import AGENT_KEYS, Arm
+from nextprobe.tasks.storage.attempts import Key, Row
+from nextprobe.tasks.storage.spool import Spool
+from nextprobe.tasks.storage.store import Store
+from nextprobe.tasks.suites.base import Auditor, Replay, Suite
+from nextprobe.tasks.suites.numeric import audit, planning, trial, view
+from nextprobe.tasks.suites.numeric.arms import probe
+from nextprobe.tasks.suites.numeric.columns import NumericSummary
+
+
+class NumericSuite(Suite):
+    """Every arm minimizes each of the [problems]."""
+
+    columns = NumericSummary
+    arm_keys = (*AGENT_KEYS, "harness", "controller")
+    conditions = ("library", "features", "budget_factor")
+    plan = staticmethod(planning.plan)
+
+    def identity(self) -> dict[str, object]:
+        spec = self.manifest.settings.problems
+        return {
+            "library": spec.library,
+            "problems": sorted((p.name, p.dimension, p.bounded) for p in self.manifest.problems),
+            "features": spec.features,
+            "budget_factor": spec.budget_factor,
+        }
+
+    def facts(self) -> dict[str, object]:
+        features = ", ".join(self.manifest.settings.problems.features) or "none"
+        return self.identity() | {"problems": len(self.manifest.problems), "features": features}
+
+    def probes(self, arms: list[Arm]) -> Iterator[tuple[str, Callable[[], object]]]:
+        return ((f"Arm {arm.name!r}", partial(probe, arm)) for arm in arms if arm.model)
+
+    def journals(self, key: Key) -> list[str]:
+        """An agent has one for each attempt."""
+        attempts = key.attempt if self.manifest.arms[key.trial.arm].agent else 0
+        return [f"agents/{key.trial.digest()}-{number + 1}" for number in range(attempts)]
+
+    def run(self, key: Key, folder: Path, spool: Spool) -> Row:
+        return trial.run(self.manifest, key.trial, folder, self.journals(key), spool)
+
+    def contradictions(self) -> Iterator[str]:
+        manifest, spec = self.manifest, self.manifest.settings.problems
+        if spec.names and len(manifest.problems) > len(spec.names):
+            yield "there are more problems than the settings name"
+        for arm in manifest.settings.arms:
+            if (solver := manifest.arms[arm.name].solver) != arm.solver:
+                yield f"arm {arm.name!r} is both {arm.solver!r} and {solver!r}"
+        if not plugins.is_reference(spec.library) and spec.library not in BUILT_IN:
+            yield f"the library {spec.library!r} is unknown"
+        if unknown := set(spec.features) - set(STAGES):
+            yield f"the feature {min(unknown)!r} is unknown"
+
+    def auditor(self, replay: Replay, found: Findings) -> Auditor:
+        return audit.InstanceAuditor(self.manifest, replay, found)
+
+    def summarize(self, store: Store) -> ProfileSummary:
+        results = self._results(store, self.manifest.trials())
+        return ProfileSummary(results, self.manifest.settings.seed)
+
+    def definitions(self) -> dict[str, object]:
+        return {problem.name: problem for problem in self.manifest.problems}
+
+    def changes(self, now: Store, before: Store, trials: list[Trial]) -> pd.DataFrame:
+        new, old = self._results(now, trials), self._results(before, trials)
+        return profile_changes(new, old, self.manifest.settings.seed)
+
+    def show(self, folder: Path, trial: Trial, csv: Path | None) -> Row:
+        page = view.page_path(folder, trial)
+        return show(view.view_trial(folder, self.manifest, trial), page, csv)
+
+    def _results(self, store: Store, trials: list[Trial]) -> Results:
+        arms, problems, repetitions = map(dict.fromkeys, zip(*trials, strict=True))
+        sizes = {p.name: p.dimension for p in self.manifest.problems if p.name in problems}
+        return Results.from_tables(
+            store.scan("clean"), store.trials(), list(arms), sizes, len(repetitions)
+        )
