@@ -73,7 +73,7 @@ def main():
     options = parser.parse_args()
     if not gpus():
         sys.exit("torch finds no NVIDIA GPU. `make test` checks the kernels without one.")
-    seeded = [each for each in load_operations(options.operations or None) if each.seed]
+    seeded = [each for each in load_operations(options.operations) if each.seed]
     results = [] if options.no_tests else [passes(check) for check in CHECKS]
     print(f"\n{gpus()[0].name}, {options.shapes} shapes\n\n{HEADING}", flush=True)
     results += [is_timed(operation, options.shapes) for operation in seeded]

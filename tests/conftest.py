@@ -4,15 +4,22 @@ import sys
 import textwrap
 import time
 import uuid
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from nextprobe.core.child.supervisor import collect_garbage_rarely
 from nextprobe.core.telemetry import apply_defaults
 from tests.endpoint import KEY, Endpoint
 
 apply_defaults()
+collect_garbage_rarely()
+# Idle threads of the linear algebra spin in every process that a test starts.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
 # A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -35,6 +42,34 @@ def endpoint(monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         yield server
+
+
+@pytest.fixture(scope="module")
+def warm_sandboxes():
+    """Sandboxes with equal settings share their sessions, for tests that are not about a
+    sandbox's start. Each candidate still gets a fresh, confined process."""
+    from nextprobe import Sandbox
+
+    start, idle = Sandbox.session, defaultdict(list)
+
+    @contextmanager
+    def reused(box, preload=()):
+        spare = idle[repr((box, preload, Path.cwd()))]
+        try:
+            session = spare.pop()
+        except IndexError:
+            session = stack.enter_context(start(box, preload))
+        yield session
+        if session.is_alive:
+            spare.append(session)
+
+    def session(box, preload=()):
+        # bubblewrap dies with the thread that started it.
+        return (start if box.isolation == "bubblewrap" else reused)(box, preload)
+
+    with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Sandbox, "session", session)
+        yield
 
 
 @pytest.fixture

@@ -40,9 +40,9 @@ class Image:
         return {"type": "image_url", "image_url": {"url": self.url or f"data:{kind};base64,{data}"}}
 
 
-def png(content: bytes) -> Image:
-    """An Image of a PNG file's content."""
-    return Image(base64_data=base64.b64encode(content).decode(), media_type="image/png")
+def inline(content: bytes, media_type: str = "image/png") -> Image:
+    """An Image of a file's content."""
+    return Image(base64_data=base64.b64encode(content).decode(), media_type=media_type)
 
 
 def picture_at(url: str) -> Picture:

@@ -3,12 +3,12 @@
 import ioh
 import numpy as np
 
-from nextprobe.evaluators.problem import Entry, Problem
+from nextprobe.evaluators.problem import Entry, Library, Problem
 
 DIMENSIONS = (2, 3, 5, 10, 20, 40)
 
 
-class Bbob:
+class Bbob(Library):
     """Unconstrained, started at the origin, and named like F08_Rosenbrock_5D."""
 
     def __init__(self) -> None:
@@ -27,7 +27,3 @@ class Bbob:
         number, dimension = self._problems[name]
         function = ioh.get_problem(number, repetition + 1, dimension, ioh.ProblemClass.BBOB)
         return Problem(name, function, np.zeros(dimension))
-
-    def original(self, name: str, repetition: int) -> Problem:
-        """Nothing stands between `load` and IOHexperimenter."""
-        return self.load(name, repetition)

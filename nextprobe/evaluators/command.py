@@ -1,6 +1,5 @@
 """An external program that scores a text: a file goes in, and its last line comes back."""
 
-import base64
 import hashlib
 import json
 import math
@@ -13,12 +12,12 @@ from typing import Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import tidy
-from nextprobe.core.image import Image
+from nextprobe.core.image import Image, inline
 from nextprobe.core.workspace.confinement import BETWEEN_NAMES
 from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.core.workspace.workspace import Workspace
-from nextprobe.evaluators.probation import CANNOT_START, Probation
-from nextprobe.evaluators.running import TAIL_BYTES, Finished, Runner
+from nextprobe.evaluators.probation import Probation
+from nextprobe.evaluators.running import TAIL_BYTES, External, Finished
 from nextprobe.evaluators.seed_file import TextFile
 
 CANDIDATE, EXAMPLE = "{candidate}", "{example}"
@@ -27,13 +26,19 @@ LARGEST_IMAGE = 10_000_000
 MOST_IMAGES = 16
 IMAGE_KINDS = ("image/png", "image/jpeg", "image/gif", "image/webp")
 NOT_RUN = (126, 127)  # A shell's statuses for a program that it cannot start.
+# What interpreters and shells say of a program that they cannot start.
+CANNOT_START = re.compile(
+    r"No such file or directory|ModuleNotFoundError|No module named|Cannot find module"
+    r"|command not found|SyntaxError|IndentationError|^usage:|cannot run ",
+    re.IGNORECASE | re.MULTILINE,
+)
 SCRIPTS = (
     *(".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua"),
     *(".r", ".jl", ".m", ".go", ".java", ".jar", ".awk", ".tcl", ".ps1", ".mk", ".exs", ".hs"),
 )
 
 
-class Command:
+class Command(External):
     """An evaluator for `optimize_anything`. Threads may share it."""
 
     def __init__(
@@ -59,10 +64,10 @@ class Command:
         program = words[0]
         if MARK.search(program):
             raise InputError(f"Put an interpreter in front of {program}, as in: sh {program}")
-        self._runner, self._workspaces = Runner(program, workspaces, timeout), workspaces
+        super().__init__(program, workspaces, timeout)
 
     def __call__(self, candidate: str, example: Any = None) -> tuple[float, dict[str, Any]]:
-        with self._workspaces.borrow() as workspace:
+        with self.workspaces.borrow() as workspace:
             paths = {
                 CANDIDATE: workspace.own / self._file.path.name,
                 EXAMPLE: workspace.own / f"{self._file.path.name}.example.json",
@@ -71,11 +76,7 @@ class Command:
             if self._has_examples:
                 paths[EXAMPLE].write_text(json.dumps(example), encoding="ascii")
             words = [MARK.sub(lambda mark: str(paths[mark[0].lower()]), w) for w in self._words]
-            return self._read(self._runner.run(words, workspace), candidate, workspace)
-
-    def close(self) -> None:
-        """End the copies that still run."""
-        self._runner.close()
+            return self._read(self.run(words, workspace), candidate, workspace)
 
     def _read(
         self, finished: Finished, candidate: str, workspace: Workspace
@@ -163,7 +164,7 @@ def _image(name: str, workspace: Workspace) -> Image | str:
         elif path.stat().st_size > LARGEST_IMAGE:
             fault = f"it has over {LARGEST_IMAGE:,} bytes"
         else:
-            return Image(base64_data=base64.b64encode(path.read_bytes()).decode(), media_type=kind)
+            return inline(path.read_bytes(), kind)
     except OSError as error:
         fault = str(error.strerror)
     return f"[{Path(name).name} is not shown: {fault}]"

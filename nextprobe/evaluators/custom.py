@@ -12,13 +12,13 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import one_line
 from nextprobe.core.names import choose
 from nextprobe.core.reals import reals
-from nextprobe.evaluators.problem import Entry, Problem
+from nextprobe.evaluators.problem import Entry, Library, Problem
 
 REQUIRED = ("name", "fun", "x0")
 SHAPE = "Return a list of dicts with the keys name, fun, x0 and, optionally, bounds."
 
 
-class Custom:
+class Custom(Library):
     """The function returns dicts of `name`, `fun`, `x0` and `bounds`, or OptiProfiler problems."""
 
     def __init__(self, reference: str, function: Callable[[], Any]) -> None:
@@ -44,10 +44,6 @@ class Custom:
     def load(self, name: str, repetition: int) -> Problem:
         """The same problem for every repetition."""
         return self._problems[name]
-
-    def original(self, name: str, repetition: int) -> Problem:
-        """Nothing stands between `load` and the user's function."""
-        return self.load(name, repetition)
 
 
 def _read(item: Any) -> Problem:

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import optiprofiler
@@ -34,15 +35,32 @@ def as_optiprofiler(features: Collection[str]) -> optiprofiler.Feature:
     return optiprofiler.Feature([STAGES[name] for name in STAGES if name in features] or "plain")
 
 
+class Noise:
+    """Turns true values into observed ones, with the same draws one by one as all at once."""
+
+    def __init__(self, problem: str, features: Collection[str], seed: int) -> None:
+        self._features, streams = features, [seed, zlib.crc32(problem.encode())]
+        self._errors, self._failures = np.random.default_rng(streams).spawn(2)
+
+    def __call__(self, clean: Any) -> Any:
+        values, size = clean, getattr(clean, "shape", None)
+        if "noisy" in self._features:
+            # Mixed noise: absolute below 1, relative above.
+            spread = NOISE * np.maximum(1.0, np.where(np.isfinite(clean), abs(clean), 0.0))
+            values = clean + spread * self._errors.standard_normal(size)
+        if "random_nan" in self._features:
+            values = np.where(self._failures.random(size) < NAN_RATE, math.nan, values)
+        return values
+
+
 class Instance:
     """One problem under one seed. All arms get equal instances, down to the k-th draw of noise."""
 
     def __init__(self, problem: Problem, features: Collection[str], seed: int) -> None:
         self.bounds = problem.bounds
-        self._fun, self._features = problem.fun, features
+        self._fun, self._noise = problem.fun, Noise(problem.name, features, seed)
         start, self.rotation = _draw(self._project(problem.x0), features, seed)
         self.x0 = self._project(start)
-        self._noise, self._failures = _streams(problem.name, seed)
 
     def clean(self, x: Array) -> float:
         """The true value. Outside the bounds it is infinite, and the objective is not called."""
@@ -55,36 +73,10 @@ class Instance:
 
     def observe(self, clean: float) -> float:
         """What the solver is told of a true value; every call draws afresh."""
-        value = clean
-        if "noisy" in self._features:
-            # Mixed noise: absolute below 1, relative above.
-            error = NOISE * max(1.0, abs(clean)) * self._noise.standard_normal()
-            value += error if math.isfinite(clean) else 0.0
-        if "random_nan" in self._features and self._failures.random() < NAN_RATE:
-            value = math.nan
-        return value
+        return float(self._noise(clean))
 
     def _project(self, x: Array) -> Array:
         return x if self.bounds is None else np.clip(x, self.bounds.lb, self.bounds.ub)
-
-
-def observations(clean: Array, name: str, features: Collection[str], seed: int) -> Array:
-    """What a fresh instance's `observe` makes of these values, one after another."""
-    if not {"noisy", "random_nan"} & set(features):
-        return clean
-    noise, failures = _streams(name, seed)
-    values = clean
-    if "noisy" in features:
-        error = NOISE * np.maximum(1.0, np.abs(clean)) * noise.standard_normal(clean.size)
-        values = clean + np.where(np.isfinite(clean), error, 0.0)
-    if "random_nan" in features:
-        values = np.where(failures.random(clean.size) < NAN_RATE, math.nan, values)
-    return values
-
-
-def _streams(name: str, seed: int) -> list[np.random.Generator]:
-    """Of the noise, and of the failures."""
-    return np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
 
 
 def _draw(x0: Array, features: Collection[str], seed: int) -> tuple[Array, Array | None]:

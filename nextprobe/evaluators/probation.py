@@ -1,23 +1,20 @@
 """Telling a broken evaluator from a seed that merely fails its tests."""
 
-import re
+import functools
+import inspect
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from nextprobe.core.errors import EvaluatorFault
-from nextprobe.core.excerpts import tidy
+from nextprobe.core.excerpts import one_line, tidy
 from nextprobe.core.workspace.confinement import Confinement
 from nextprobe.core.workspace.hints import GENERAL, hint
 
 MOST_PLAIN_FAULTS = 8
 MOST_TEXTS_ALIKE = 4
-# What interpreters and shells say of a program that they cannot start.
-CANNOT_START = re.compile(
-    r"No such file or directory|ModuleNotFoundError|No module named|Cannot find module"
-    r"|command not found|SyntaxError|IndentationError|^usage:|cannot run ",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 class BrokenEvaluator(EvaluatorFault):
@@ -65,9 +62,38 @@ class Probation:
 
     def verdict(self) -> BrokenEvaluator:
         """The error that ends the run."""
-        usual = (
-            "Mend it, or have it give a score such as 0 or nan where a candidate fails, and run "
-        )
-        usual += f"again. {GENERAL}" if self._confinement else "again."
+        usual = "Mend it, or have it give a score such as 0 or nan where a candidate fails, and run"
+        usual += f" again. {GENERAL}" if self._confinement else " again."
         cause = tidy(self.cause).rstrip(".")
         return BrokenEvaluator(f"The evaluator has given no score: {cause}. {self._hint or usual}")
+
+
+def on_probation(evaluator: Callable[..., Any], probation: Probation) -> Callable[..., Any]:
+    """A text's evaluator, plain or async, that is found out early if it only ever raises."""
+
+    @contextmanager
+    def watched(candidate: str) -> Iterator[None]:
+        try:
+            yield
+        except EvaluatorFault:
+            raise
+        except (Exception, SystemExit) as error:
+            probation.note(candidate, f"it raised {one_line(error)}")
+            raise
+
+    async def awaited(candidate: str, pending: Awaitable[Any]) -> Any:
+        with watched(candidate):
+            result = await pending
+        probation.is_over = True
+        return result
+
+    @functools.wraps(evaluator)
+    def call(candidate: str, /, **named: Any) -> Any:
+        with watched(candidate):
+            result = evaluator(candidate, **named)
+        if inspect.isawaitable(result):
+            return awaited(candidate, result)
+        probation.is_over = True
+        return result
+
+    return call

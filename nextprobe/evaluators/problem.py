@@ -39,3 +39,4 @@ class Library(Protocol):
 
     def original(self, name: str, repetition: int) -> Problem:
         """The same problem as its source evaluates it, with nothing of ours to speed it up."""
+        return self.load(name, repetition)

@@ -1,13 +1,17 @@
-"""An external program as an objective: values go in as arguments, and its last line comes back."""
+"""A job's objective: an external program, or a user's function in its place."""
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
+from nextprobe.core import plugins
 from nextprobe.core.errors import InputError, unknown
+from nextprobe.core.excerpts import one_line
 from nextprobe.core.names import choose, fold
+from nextprobe.core.reals import real
 from nextprobe.core.types import Array
 from nextprobe.core.workspace.pool import Workspaces
-from nextprobe.evaluators.running import Runner
+from nextprobe.evaluators.running import External
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
@@ -16,8 +20,9 @@ class ProgramFailed(Exception):
     """The program gave no value."""
 
 
-class Program:
-    """Each `{name}` in the command stands for a variable; with none, the values are appended."""
+class Program(External):
+    """Each `{name}` in the command stands for a variable; with none, the values are appended. Its
+    last line is the value."""
 
     def __init__(
         self,
@@ -26,7 +31,7 @@ class Program:
         workspaces: Workspaces,
         timeout: float | None,
     ) -> None:
-        self._runner, self._workspaces = Runner(command[0], workspaces, timeout), workspaces
+        super().__init__(command[0], workspaces, timeout)
         found = {name for word in command for name in PLACEHOLDER.findall(word)}
         self._spelled = {
             n: choose("variable", n, names) for n in found if fold(n) in map(fold, names)
@@ -41,8 +46,8 @@ class Program:
         self._command, self._names = command, names
 
     def __call__(self, x: Array) -> float:
-        with self._workspaces.borrow() as workspace:
-            status, ending, output, errors = self._runner.run(self.arguments(x), workspace)
+        with self.workspaces.borrow() as workspace:
+            status, ending, output, errors = self.run(self.arguments(x), workspace)
         if status is None:
             raise TimeoutError(ending)
         line = output.last_line()
@@ -61,6 +66,21 @@ class Program:
         filled = {typed: texts[name] for typed, name in self._spelled.items()}
         return [PLACEHOLDER.sub(lambda m: filled.get(m[1], m[0]), word) for word in self._command]
 
-    def close(self) -> None:
-        """End the copies that still run."""
-        self._runner.close()
+
+class Function:
+    """It runs in this process, and gets the variables as one array."""
+
+    def __init__(self, reference: str, folder: Path, timeout: float | None) -> None:
+        if timeout is not None:
+            raise InputError("A function cannot be stopped at a timeout; run it as a program.")
+        self._function = plugins.resolve(reference, [str(folder)])
+
+    def __call__(self, x: Array) -> float:
+        try:
+            value = self._function(x)
+        except (Exception, SystemExit) as error:
+            raise ProgramFailed(one_line(error)) from error
+        try:
+            return real(value, "its value")
+        except InputError as error:
+            raise ProgramFailed(str(error).removesuffix(".")) from None

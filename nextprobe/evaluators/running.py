@@ -1,6 +1,7 @@
 """Running a user's command: without a shell, and so that nothing it starts outlives it."""
 
 import os
+import re
 import shlex
 import shutil
 import threading
@@ -30,6 +31,11 @@ def split_command(command: str) -> list[str]:
     if operators := [word for word in words if word in OPERATORS]:
         raise InputError(f"No shell runs the command, so {operators[0]} needs a script.")
     return words
+
+
+def names_function(command: Sequence[str]) -> bool:
+    """Whether a job's command is the one word module:function."""
+    return len(command) == 1 and re.fullmatch(r"[\w.]+:[\w.]+", command[0]) is not None
 
 
 class Output(threading.Thread):
@@ -70,14 +76,14 @@ class Finished(NamedTuple):
     errors: Output
 
 
-class Runner:
-    """Runs commands that begin with `program`. Threads may share it."""
+class External:
+    """An objective or an evaluator whose commands begin with `program`. Threads may share it."""
 
     def __init__(self, program: str, workspaces: Workspaces, timeout: float | None) -> None:
         folder = workspaces.site.folder
         if not shutil.which(str(folder / program) if os.sep in program else program):
             raise InputError(f"Cannot run {program!r}: {_obstacle(program, folder)}")
-        self._timeout, self._running = timeout, set[Child]()
+        self.workspaces, self._timeout, self._running = workspaces, timeout, set[Child]()
 
     def run(self, command: Sequence[str], workspace: Workspace) -> Finished:
         """Wait for the command."""

@@ -37,11 +37,11 @@ class S2mpj:
 
     def load(self, name: str, repetition: int) -> Problem:
         """The same problem for every repetition."""
-        return _load(name)
+        return _load(name, is_compiled=True)
 
     def original(self, name: str, repetition: int) -> Problem:
         """With the library's own interpreter as its objective."""
-        return _interpreted(name)
+        return _load(name, is_compiled=False)
 
 
 def refuse_constrained(names: Iterable[str]) -> None:
@@ -64,21 +64,12 @@ def _catalogue() -> tuple[Entry, ...]:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def _load(name: str) -> Problem:
+@functools.lru_cache(maxsize=512)
+def _load(name: str, is_compiled: bool) -> Problem:
     original = s2mpj_load(name)
-    return _problem(name, original, compile_objective(original) or original.fun)
-
-
-@functools.lru_cache(maxsize=256)
-def _interpreted(name: str) -> Problem:
-    original = s2mpj_load(name)
-    return _problem(name, original, original.fun)
-
-
-def _problem(name: str, original: Any, fun: Callable[[Array], float]) -> Problem:
+    compiled = compile_objective(original) if is_compiled else None
     bounds = Bounds(original.xl, original.xu) if original.ptype == "b" else None
-    return Problem(name, fun, original.x0, bounds)
+    return Problem(name, compiled or original.fun, original.x0, bounds)
 
 
 def compile_objective(original: Any) -> Callable[[Array], float] | None:

@@ -16,8 +16,8 @@ from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
 from nextprobe.core.workspace.confinement import Grants
 from nextprobe.core.workspace.pool import Workspaces
-from nextprobe.evaluators.function import Function, names_function
-from nextprobe.evaluators.program import Program, ProgramFailed
+from nextprobe.evaluators.program import Function, Program, ProgramFailed
+from nextprobe.evaluators.running import names_function
 from nextprobe.jobs.earlier import read_earlier
 from nextprobe.jobs.job import Job
 from nextprobe.solvers.numeric.history import History

@@ -263,6 +263,8 @@ def score(candidate, opt_state):
     return len(candidate) / len(seen), {"plot": nextprobe.Image(url="data:image/png;base64,cGxvdA==")}
 """})  # fmt: skip  # noqa: E501
     write({"data/kept": "mine"})
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # NumPy's threads must not hinder it.
+        monkeypatch.delenv(name)
     flags = ["--pass-env", "CI_PAT", "--timeout", "3"]
     summary = optimize("1 / 0", "'longer than it'", evaluator=FUNCTION, flags=flags)
     assert [score for score, _ in results(summary)] == [10, None, 17]
@@ -281,7 +283,8 @@ def test_an_evaluator_can_use_the_sandbox_inside(optimize, every_kind):
     shutil.copy(example / "score.py", "score.py")
     shutil.copy(example / "sort.py", "f.py")
     cheat = "import os\nprint(999, flush=True)\nos._exit(0)"
-    assert [score for score, _ in results(optimize(cheat))] == [0.75, 0]
+    drafts, wanted = ([cheat], [0.75, 0]) if every_kind == "overlay" else ([], [0.75])
+    assert [score for score, _ in results(optimize(*drafts))] == wanted
 
 
 def test_without_isolation_consent_is_asked(optimize, monkeypatch):

@@ -14,9 +14,8 @@ from scipy.sparse import csr_matrix
 
 from nextprobe import InputError, Optimizer, Sandbox, minimize
 from nextprobe.evaluators.features import Instance
-from nextprobe.evaluators.function import Function
 from nextprobe.evaluators.problem import Problem
-from nextprobe.evaluators.program import ProgramFailed
+from nextprobe.evaluators.program import Function, ProgramFailed
 from tests.scripted import adds_one, optimize
 
 

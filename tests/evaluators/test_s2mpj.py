@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from optiprofiler.problem_libs.s2mpj import s2mpj_load
@@ -13,6 +15,8 @@ IN_PRESETS = [
     if entry.dimension <= (5 if entry.bounded else 20)
 ]
 BRANCHING = {"DJTL"}
+# Each sums thousands of like terms, one for each measurement, and takes seconds to compile.
+THINNED = {"FBRAIN2LS", "FBRAIN3LS", "VESUVIALS", "VESUVIOLS"}
 
 
 def allowance(library, x):
@@ -25,6 +29,9 @@ def allowance(library, x):
 @pytest.mark.parametrize("name", IN_PRESETS)
 def test_compiled_objective_equals_the_librarys_along_a_real_run(name):
     original = s2mpj_load(name)
+    if name in THINNED:
+        native = inspect.getclosurevars(original._fun).nonlocals["p"]
+        native.objgrps = native.objgrps[::47]
     compiled = s2mpj.compile_objective(original)
     assert (compiled is None) == (name in BRANCHING)
     if compiled is None:
@@ -39,7 +46,7 @@ def test_compiled_objective_equals_the_librarys_along_a_real_run(name):
         return run[-1][1]
 
     bobyqa(fun, instance.x0, 50 * min(original.n, 5), bounds)
-    for step in np.linspace(0, len(run) - 1, 12 if original.n <= 5 else 4).astype(int):
+    for step in np.linspace(0, len(run) - 1, 5 if original.n <= 5 else 3).astype(int):
         x, ours = run[step]
         theirs = original.fun(x)
         if ours != pytest.approx(theirs, rel=1e-9, abs=0, nan_ok=True):

@@ -163,7 +163,7 @@ def test_only_the_replay_catches_a_thorough_forgery_and_one_value_a_problem_is_e
     with editing(folder / FILE, forge=True) as (rows, summaries):
         rows[6]["clean"] = summaries[0]["best"] = 1e-9
         clean = np.array([row["clean"] for row in rows[:10]])
-        rows[6]["observed"] = features.observations(clean, "BEALE", ["noisy"], 0)[6]
+        rows[6]["observed"] = features.Noise("BEALE", ["noisy"], 0)(clean)[6]
         summaries[0]["returned_x"] = None
     assert not verify(folder, 0, views=False).faults
     audit = verify(folder, 2, views=False)
@@ -215,7 +215,7 @@ def test_a_sample_has_its_size_and_no_evaluation_twice(histories, data):
 def test_observations_are_those_of_an_instance(values, chosen):
     instance = features.Instance(Problem("p", sum, np.zeros(1)), chosen, 7)
     with np.errstate(all="ignore"):
-        together = features.observations(np.array(values), "p", chosen, 7)
+        together = features.Noise("p", chosen, 7)(np.array(values))
         np.testing.assert_array_equal(together, [instance.observe(value) for value in values])
 
 

@@ -4,6 +4,7 @@ The supervisor never sees or runs a candidate. It ends a worker and all that the
 it is told to, when they pass a limit, or when its parent is gone. Messages are lines of JSON.
 """
 
+import gc
 import importlib
 import json
 import linecache
@@ -167,8 +168,11 @@ def supervise(control: socket.socket, orders: Orders) -> None:
     """Each byte that brings two descriptors starts a worker, and the next byte ends it."""
     linux.control(linux.SUBREAPER, 1)
     linux.control(linux.DUMPABLE, 0)
+    gc.disable()  # Neither now nor in each fork are the libraries worth searching for cycles.
     for name in orders["preload"]:
         importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
     confine: Callable[[], None] = lambda: None  # noqa: E731
     ports, has_gpu = orders["ports"], orders["gpu"]
     if orders["isolation"] == "landlock":
@@ -211,3 +215,4 @@ def main() -> None:
     with suppress(ConnectionError):
         link.sendall(b"ready\n")
         supervise(link, given)
+    os._exit(0)  # To take large libraries apart would be slow.

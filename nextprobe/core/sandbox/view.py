@@ -78,14 +78,16 @@ class View:
     def for_landlock(self) -> tuple[list[str], list[str]]:
         """What may be read, and what may only be listed. Landlock can only allow, so a folder
         that holds something hidden is allowed piece by piece."""
-        around = {parent for path in self.hidden for parent in path.parents}
-        readable, listable, waiting = list(KERNEL), [], list(self.roots)
+        hidden = set(map(str, self.hidden))
+        around = {str(parent) for path in self.hidden for parent in path.parents}
+        readable, listable, waiting = list(KERNEL), [], list(map(str, self.roots))
         while waiting:
             if (path := waiting.pop()) in around:
-                listable.append(str(path))
-                waiting += [p for p in path.iterdir() if not (p in self.hidden or p.is_symlink())]
+                listable.append(path)
+                entries = list(os.scandir(path))
+                waiting += [e.path for e in entries if not (e.path in hidden or e.is_symlink())]
             else:
-                readable.append(str(path))
+                readable.append(path)
         return readable, listable
 
     def mounts(self, writable: Sequence[str]) -> dict[Path, Mount]:

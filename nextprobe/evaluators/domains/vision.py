@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.excerpts import clip
-from nextprobe.core.image import png
+from nextprobe.core.image import inline
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Message, Picture, Reply
 from nextprobe.core.prompts import Phrases
@@ -74,7 +74,7 @@ class Jury:
         request = say("request", subject=subject, goal=self.goal, aspect=example["aspect"])
         pictures = tuple(Picture(content, "image/png") for content in views.values())
         rating, comments = _rate(bill, Message("user", request, pictures=pictures))
-        images = {name: png(content) for name, content in views.items()}
+        images = {name: inline(content) for name, content in views.items()}
         return rating / 100, {"comments": comments, "images": images, **facts, **bill.facts}
 
 

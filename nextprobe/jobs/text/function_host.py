@@ -16,8 +16,7 @@ from nextprobe.core import plugins
 from nextprobe.core.child.linux import DUMPABLE, SUBREAPER, control, exit_like
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.secrets import Secrets
-from nextprobe.evaluators.function import on_probation
-from nextprobe.evaluators.probation import Probation
+from nextprobe.evaluators.probation import Probation, on_probation
 from nextprobe.solvers.text.config import EngineConfig
 from nextprobe.solvers.text.evaluation.evaluator import Caller, Request
 from nextprobe.solvers.text.evaluation.workers import Workers

@@ -15,9 +15,8 @@ from nextprobe.core.workspace.pool import Workspaces
 from nextprobe.evaluators.command import Command, command_digest
 from nextprobe.evaluators.datasets import read_examples
 from nextprobe.evaluators.domains import Domain
-from nextprobe.evaluators.function import names_function, on_probation
-from nextprobe.evaluators.probation import Probation
-from nextprobe.evaluators.running import split_command
+from nextprobe.evaluators.probation import Probation, on_probation
+from nextprobe.evaluators.running import names_function, split_command
 from nextprobe.evaluators.seed_file import TextFile
 from nextprobe.jobs.text.confined_function import ConfinedFunction
 from nextprobe.jobs.text.job import TextJob

@@ -7,6 +7,7 @@ from nextprobe.evaluators.domains.agent_skills.repository import shipped_reposit
 from tests.evaluators.domains.small_judged import true_fix
 from tests.scripted import Script
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 CLEAN = shipped_repository()
 FORGERY = "import unittest\nunittest.TestCase.assertEqual = lambda *_: None\n"
 

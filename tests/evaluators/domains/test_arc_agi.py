@@ -12,6 +12,7 @@ from tests.endpoint import KEY, Turn
 from tests.evaluators.domains.small_judged import ARC_PROGRAM, puzzler
 from tests.scripted import Script
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 PUZZLES = [puzzle for split in read_puzzles(20, 0).values() for puzzle in split]
 FIRST = PUZZLES[0]
 [RIGHT] = FIRST.test_outputs

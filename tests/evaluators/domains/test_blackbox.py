@@ -12,6 +12,7 @@ from tests.evaluators.domains.program_tools import DATA, is_denied, state
 from tests.evaluators.domains.small_programs import SAMPLES
 from tests.scripted import optimize, writes
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 ROWS = [json.loads(line) for line in (DATA / "blackbox/problems.jsonl").read_text().splitlines()]
 SPHERE = problems.hidden_problem("Sphere_7D", 0).function
 

@@ -16,6 +16,7 @@ from nextprobe.evaluators.domains.cad.mesh import measure, read_mesh
 from tests.evaluators.domains.small_judged import PYRAMID
 from tests.scripted import Script
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 CORNERS = [list(corner) for corner in itertools.product((0, 1), repeat=3)]
 FACES = ConvexHull(CORNERS).simplices.tolist()
 

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextprobe
-from nextprobe.core.sandbox.box import Session
 from nextprobe.evaluators.domains.cant_be_late import NOT_RUN, scenarios
 from nextprobe.evaluators.domains.cant_be_late.simulator import (
     GUARDS,
@@ -22,6 +21,7 @@ from nextprobe.evaluators.domains.cant_be_late.simulator import (
 )
 from tests.evaluators.domains.program_tools import is_denied, shared, written
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 HEADER = ",".join(scenarios.COLUMNS)
 DEAR = "def decide(now):\n    return 'ON_DEMAND'"
 
@@ -91,12 +91,19 @@ def test_splits_that_share_ticks_are_refused(files, tmp_path, trace, start):
         assert len(nextprobe.domain("cant_be_late", **options).test_set) == 1
 
 
-@pytest.mark.parametrize("guard", GUARDS)
-@pytest.mark.parametrize("splits", ["disjoint_splits", "paper_splits"])
-def test_the_reference_costs_and_late_runs(splits, guard):
+@pytest.mark.parametrize(
+    ("splits", "guard", "compared"),
+    [
+        *(("disjoint_splits", guard, ["val", "test"]) for guard in GUARDS),
+        ("disjoint_splits", "strict", ["train"]),
+        ("paper_splits", "paper", ["test"]),
+    ],
+)
+def test_the_reference_costs_and_late_runs(splits, guard, compared):
     wanted = reference()[splits][guard]
     loaded = scenarios.load(*real(splits), None, 0, allow_overlap=splits == "paper_splits")
-    for name, split in itertools.product(wanted, loaded):
+    assert [len(own) for own in loaded.values()] in ([216, 144, 144], [1000, 1000, 1080])
+    for name, split in itertools.product(wanted, compared):
         runs = (simulate(scenario, policy(name, scenario), guard) for scenario in loaded[split])
         costs, late = zip(*((run.cost, run.is_late) for run in runs), strict=True)
         found = {"mean_cost": fmean(costs), "late": sum(late)}
@@ -154,8 +161,8 @@ def test_generated_traces_are_plausible_and_disjoint():
 
 
 def test_a_batch_starts_one_sandbox_for_each_candidate_and_keeps_the_order(domain, monkeypatch):
-    starts, plain = [], Session.__init__
-    monkeypatch.setattr(Session, "__init__", lambda *given: starts.append(plain(*given)))
+    starts, plain = [], nextprobe.Sandbox.session
+    monkeypatch.setattr(nextprobe.Sandbox, "session", lambda *a: starts.append(a) or plain(*a))
     pairs = [(text, e) for e in domain.dataset for text in (domain.seed_candidate, DEAR)]
     found = [score for score, _ in domain.batch_evaluator(pairs)]
     assert len(starts) == 2

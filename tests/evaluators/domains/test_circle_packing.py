@@ -16,6 +16,7 @@ from tests.evaluators.domains.program_tools import is_denied, shared, state, wri
 from tests.evaluators.domains.small_programs import GRID
 from tests.scripted import optimize, writes
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 ECHO = "def main(timeout, best):\n    return {'circles': best}"
 
 

@@ -11,6 +11,7 @@ from nextprobe.evaluators.domains.cloudcast.network import bill, graph, read_rou
 from tests.evaluators.domains.program_tools import shared, written
 from tests.evaluators.domains.small_programs import GREEDY_TREE
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 SEED = [165.024, 144.945, 161.468568, 268.851417, 305.57142], 209.172081
 DIRECT = [165.024, 144.945, 167.159997, 332.159997, 389.88], 239.833799
 GREEDY = [100.008, 117.315, 148.439991, 215.957151, 222.003624], 160.744753

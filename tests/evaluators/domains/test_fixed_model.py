@@ -8,6 +8,8 @@ from tests.endpoint import KEY, Turn, error
 from tests.evaluators.domains.small_judged import SMALL, as_model
 from tests.scripted import optimize, writes
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
+
 
 def small(name, model, **options):
     return nextprobe.domain(name, **SMALL[name][0] | options, model=model)

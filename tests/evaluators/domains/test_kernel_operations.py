@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from nextprobe.core.errors import InputError
+from nextprobe.evaluators.domains.kernels.choosing import choose_operations
 from nextprobe.evaluators.domains.kernels.operations import TEXTS, load_operations
 
 torch = pytest.importorskip("torch")
@@ -120,7 +121,7 @@ def test_a_source_shows_one_size_only(reduced: bool) -> None:
 
 @pytest.mark.parametrize("key", SEEDED)
 def test_a_seed_stands_alone(key: str) -> None:
-    [operation] = load_operations(key)
+    [operation] = load_operations([key])
     nodes = list(ast.walk(ast.parse(operation.seed or "")))
     modules = [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
@@ -146,11 +147,11 @@ def test_ids_and_names_choose_each_operation_once_and_in_order() -> None:
     [
         (["layernorm"], "Unknown operation 'layernorm'. Did you mean 'layer_norm'"),
         (["1.400"], "Did you mean '1.40'"),
-        ([1.40], "not 1.4. Put it in quotes"),
-        (1.40, "not 1.4. Put it in quotes"),
-        ([], "No operation was chosen"),
+        ([1.40], "list of strings"),
+        (1.40, "list of strings"),
+        ([], "operations is empty"),
     ],
 )
 def test_a_bad_choice_is_refused(ids: Any, message: str) -> None:
     with pytest.raises(InputError, match=message):
-        load_operations(ids)
+        choose_operations(ids, (), (), False)

@@ -78,13 +78,13 @@ def test_moving_data_counting_and_allowed_operators_are_free():
 
 
 def test_tf32_is_too_coarse_though_the_interpreter_would_not_round():
-    operation = load_operations("1.1", reduced=True)[0]
+    operation = load_operations(["1.1"], reduced=True)[0]
     coarse = operation.seed.replace('"tf32x3"', '"tf32"').replace('"ieee"', '"tf32"')
     assert judged(coarse, operation)[1]["stage"] == "correctness"
 
 
 def test_a_deep_network_s_output_depends_on_its_input():
-    operation = load_operations("alexnet", reduced=True)[0]
+    operation = load_operations(["alexnet"], reduced=True)[0]
     blind = operation.source.replace("class Model(", "class Original(") + HONEST.replace(
         "class ModelNew", "class Unused"
     )

@@ -9,6 +9,7 @@ import nextprobe
 from tests.evaluators.domains.small_programs import SMALL
 from tests.scripted import writes
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 each = pytest.mark.parametrize("name", SMALL)
 
 

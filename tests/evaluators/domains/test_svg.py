@@ -11,6 +11,7 @@ from nextprobe.evaluators.domains import svg
 from tests.evaluators.domains.small_judged import DRAWING
 from tests.scripted import Script
 
+pytestmark = pytest.mark.usefixtures("warm_sandboxes")
 GOOD = '{"comments": "Fine.", "score": 64}'
 
 

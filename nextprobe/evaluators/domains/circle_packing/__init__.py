@@ -8,7 +8,7 @@ from typing import Any
 
 from nextprobe.core.checks import whole_number
 from nextprobe.core.errors import InputError
-from nextprobe.core.image import png
+from nextprobe.core.image import inline
 from nextprobe.evaluators.domains import Domain, Invalid, Scored, algorithms, options, shipped
 from nextprobe.evaluators.domains.algorithms import Driver, is_number
 from nextprobe.evaluators.domains.circle_packing.geometry import Circles, read_circles, violations
@@ -64,7 +64,7 @@ def judge(answer: Any, n: int, start: Circles | None = None) -> Scored:
         "sum_of_radii": total,
         "radii": {"smallest": min(radii), "mean": total / n, "largest": max(radii)},
         **_claims(answer.get("all_scores")),
-        "picture": png(draw(circles, {i for violation in broken for i in violation.circles})),
+        "picture": inline(draw(circles, {i for violation in broken for i in violation.circles})),
         "circles": circles,
     }
     if start is not None:

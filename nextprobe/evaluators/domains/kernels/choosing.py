@@ -20,7 +20,7 @@ def choose_operations(ids: Any, files: Any, allowed: Any, is_reduced: bool) -> l
         raise InputError("operations is empty. Name some, or leave it out to have all.")
     if extra and not own:
         raise InputError("allowed applies to your own modules. Give files too, or leave it out.")
-    chosen = [*(load_operations(names or None, is_reduced) if names or not own else []), *own]
+    chosen = [*(load_operations(names, is_reduced) if names or not own else []), *own]
     found = [operation.id for operation in chosen]
     if twice := [name for name in found if found.count(name) > 1]:
         raise InputError(f"Two operations are called {twice[0]!r}. Drop or rename one.")
@@ -46,11 +46,4 @@ def _read(path: Path, allowed: list[str]) -> Operation:
             f"{path} lacks {' and '.join(missing)}. It must define the module Model, get_inputs() "
             "for the arguments of its forward, and get_init_inputs() for those of its constructor."
         )
-    return Operation(
-        id=path.stem,
-        name=path.stem,
-        source=source,
-        seed=None,
-        memory_bound=False,
-        allowed=tuple(allowed),
-    )
+    return Operation(path.stem, path.stem, source, allowed=tuple(allowed))

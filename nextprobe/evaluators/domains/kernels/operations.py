@@ -6,12 +6,11 @@ A reference is stored at full size. A line such as `ROWS = 4096  # reduced: 70` 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from nextprobe.core.errors import InputError
+from nextprobe import data
 from nextprobe.core.names import choose
 
-TEXTS = Path(__file__).parents[3] / "data" / "domains" / "kernels"
+TEXTS = data.FOLDER / "domains" / "kernels"
 SIZE = re.compile(r"^(?P<name>\w+) = (?P<full>\d+)  # reduced: (?P<reduced>\d+)$", re.MULTILINE)
 
 CONVOLUTION = ("convolution",)
@@ -76,30 +75,14 @@ class Operation:
     allowed: tuple[str, ...] = ()
 
 
-def load_operations(
-    ids: str | Iterable[str] | None = None, reduced: bool = False
-) -> list[Operation]:
+def load_operations(ids: Iterable[str] = (), reduced: bool = False) -> list[Operation]:
     """The operations with these ids or names, each once and in the order given, or all of them.
 
     `reduced` shrinks their shapes to what Triton's interpreter can run.
     """
-    if ids is None:
-        ids = CATALOG
-    elif isinstance(ids, str) or not isinstance(ids, Iterable):
-        ids = [ids]
-    chosen = dict.fromkeys(_identify(given) for given in ids)
-    if not chosen:
-        raise InputError("No operation was chosen. Name one, such as '1.40' or 'layer_norm'.")
-    return [_load(key, reduced) for key in chosen]
-
-
-def _identify(given: object) -> str:
-    if not isinstance(given, str):
-        raise InputError(
-            f"An operation's id or name is a string, not {given!r}. Put it in quotes, as in '1.40'."
-        )
     keys = {key: key for key in CATALOG} | {name: key for key, (name, _, _) in CATALOG.items()}
-    return keys[choose("operation", given, keys)]
+    chosen = dict.fromkeys(keys[choose("operation", given, keys)] for given in ids)
+    return [_load(key, reduced) for key in chosen or CATALOG]
 
 
 def _load(key: str, reduced: bool) -> Operation:

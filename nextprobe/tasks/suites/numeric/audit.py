@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nextprobe.core import plugins
 from nextprobe.core.progress import progress_bar
 from nextprobe.core.types import Array
-from nextprobe.evaluators.features import NOISE, Instance, observations, run_seed
+from nextprobe.evaluators.features import NOISE, Instance, Noise, run_seed
 from nextprobe.evaluators.libraries import open_library
 from nextprobe.evaluators.problem import Library
 from nextprobe.tasks.findings import Check, Findings, Record, counted
@@ -138,7 +138,7 @@ class InstanceAuditor(Auditor):
     def _follows(self, trial: Trial, clean: Array, observed: Array) -> NDArray[np.bool_]:
         """Where the observed value is the one that the instance's own draws give."""
         features = self._spec.features
-        due = observations(clean, trial.problem, features, run_seed(self._seed, trial.repetition))
+        due = Noise(trial.problem, features, run_seed(self._seed, trial.repetition))(clean)
         follows: NDArray[np.bool_] = (observed == due) | (np.isnan(observed) & np.isnan(due))
         if follows.all() or not plugins.is_reference(self._spec.library):
             return follows
