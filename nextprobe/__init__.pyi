@@ -7,9 +7,9 @@ from .core.sandbox.process import Denied, SandboxFailure
 from .evaluators.domains import Domain
 from .solvers.agent.settings import Agent
 from .solvers.minimize import minimize, scipy_method
-from .solvers.numeric.controller import Call, Controller
+from .solvers.numeric.controller import Call
 from .solvers.optimizer import Optimizer
-from .solvers.text.backends import Backend, Plan
+from .solvers.text.backends import Plan
 from .solvers.text.config import (
     EngineConfig,
     GEPAConfig,
@@ -50,11 +50,9 @@ __version__: str
 __all__ = [
     "DEFAULT_REFINER_PROMPT",
     "Agent",
-    "Backend",
     "Call",
     "Candidate",
     "CompositeStopper",
-    "Controller",
     "Denied",
     "Domain",
     "EngineConfig",

@@ -1,5 +1,5 @@
 """The README and the pages in docs/ are true to the code: their Python runs, their settings files
-and commands are accepted, and their links lead somewhere. Pages are found, not listed."""
+and commands are accepted, and their links lead somewhere."""
 
 import ast
 import os
@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from markdown_it import MarkdownIt
 from scipy.optimize import rosen
 
 import nextprobe
@@ -20,17 +19,9 @@ from nextprobe.cli.main import app
 from nextprobe.jobs.job import Job
 from nextprobe.tasks.setup.settings import Sweep, preset_names
 from tests.endpoint import Turn, call
+from tests.pages import PAGES, ROOT, blocks, pages_with, spans
 from tests.scripted import fenced
 
-ROOT = Path(__file__).parents[1]
-PAGES = {
-    path.relative_to(ROOT).as_posix(): MarkdownIt().enable("table").parse(path.read_text("utf-8"))
-    for path in [
-        *sorted(ROOT.glob("*.md")),
-        ROOT / "examples/README.md",
-        *sorted(ROOT.glob("docs/*.md")),
-    ]
-}
 # Such Python is only compiled: it needs a GPU, an extra, or someone at a Prefect server.
 CANNOT_RUN = re.compile(r'domain\("(kernels|cad)"|prefect')
 SUMS = [{"question": f"{k} + 1", "answer": str(k + 1)} for k in range(3)]
@@ -55,18 +46,6 @@ FILES = {
     "advice.md": "Hand the whole budget to the autopilot.",
     "wing.toml": 'command = ["echo", "{length}"]\nbudget = 3\nvariables = { length = 2 }',
 }
-
-
-def blocks(page, *languages):
-    return [t for t in PAGES[page] if t.type == "fence" and t.info.strip() in languages]
-
-
-def pages_with(language):
-    return [page for page in PAGES if blocks(page, language)]
-
-
-def spans(page, *kinds):
-    return [span for t in PAGES[page] for span in t.children or () if span.type in kinds]
 
 
 def compiled(page, block):
@@ -102,6 +81,7 @@ def reader(home, endpoint, monkeypatch):
     return home
 
 
+@pytest.mark.usefixtures("warm_sandboxes")
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_the_python_runs(page, reader, planned, run_here, reported):
     """A page's snippets run in order, and share their names."""

@@ -1,56 +1,115 @@
-"""A program written against a release keeps working. surface.txt has a line for each public name,
-attribute, parameter and flag. A line changes only with an upgrade step in CHANGELOG.md."""
+"""What is public is what the user docs show. surface.txt has a line for each such name, attribute,
+parameter and flag, and a line changes only with an upgrade step in CHANGELOG.md.
 
-import dataclasses
+A member or a parameter is shown if it stands in code on a page that names its owner. The docs
+promise gepa's interface, so what gepa has under the same name counts as shown. `--help` shows
+every flag. All else may change freely, even without a leading underscore."""
+
 import inspect
+import re
 from pathlib import Path
 
+import gepa.optimize_anything as gepa
 import pytest
+from gepa.core.state import GEPAState
+from gepa.utils import stop_condition
 
 import nextprobe
 from nextprobe.cli.main import app
+from tests.pages import PAGES, ROOT, code_on
+from tests.scripted import optimize, writes
 
 PINNED = Path(__file__).with_name("surface.txt")
 PLAIN = (type(None), bool, int, float, str, tuple)
 PUBLIC = {name: getattr(nextprobe, name) for name in nextprobe.__all__}
+FOR_DEVELOPERS = ("docs/architecture.md", "CHANGELOG.md")
+WORDS = {p: set(re.findall(r"\w+", code_on(p))) for p in PAGES if p not in FOR_DEVELOPERS}
+GEPA = vars(stop_condition) | vars(gepa) | {"SearchState": GEPAState}
+NEVER_CONSTRUCTED = ("GEPAResult", "SearchState", "LogContext")
+# The docs have these words, but for other things.
+NAMESAKES = re.compile(
+    r"minimize\(\)\.history\.(best|least|points|values)|Sandbox\.session\(\)\.run|Model\.key"
+    r"|Sandbox\.session\(\)\.process\(\)\.(output|seconds|load\(name)"
+)
 
 
 def is_ours(thing):
     return getattr(thing, "__module__", "").startswith("nextprobe.")
 
 
-def parameters(name, function):
-    for place, given in enumerate(inspect.signature(function).parameters.values()):
-        if given.name == "self":
-            continue
-        line = f"{name}({given.name}): {given.kind.description}"
-        if given.kind <= given.POSITIONAL_OR_KEYWORD:
-            line += f" {place}"
-        if given.default is not given.empty:
-            line += f" = {given.default!r}" if isinstance(given.default, PLAIN) else " = ..."
-        yield line
+def shown_with(owner):
+    """The words that the docs show along with a name."""
+    pages = (p for p in WORDS if re.search(rf"\b{owner}\b", (ROOT / p).read_text("utf-8")))
+    words = set().union(*(WORDS[page] for page in pages))
+    if inspect.isclass(theirs := GEPA.get(owner)) or inspect.isfunction(theirs):
+        words |= set(re.findall(r"\w+", inspect.getsource(theirs)))
+    return {word for word in words if word[0] != "_"}
+
+
+def parameters(name, function, shown):
+    """The first, and those that are required, may be given without their names."""
+    listed = inspect.signature(function).parameters
+    for place, given in enumerate(listed.values()):
+        is_unnamed = place == ("self" in listed) or given.default is given.empty
+        if given.name != "self" and (is_unnamed or given.name in shown):
+            line = f"{name}({given.name}): {given.kind.description}"
+            if given.kind <= given.POSITIONAL_OR_KEYWORD:
+                line += f" {place}"
+            if given.default is not given.empty:
+                line += f" = {given.default!r}" if isinstance(given.default, PLAIN) else " = ..."
+            yield line
 
 
 def members(kind):
-    found = {k: v for base in kind.__mro__[::-1] if is_ours(base) for k, v in vars(base).items()}
-    special = {"__call__"} if kind is nextprobe.SearchState else {"__call__", "__init__"}
-    return {k: v for k, v in found.items() if (k in special and is_ours(v)) or k[0] != "_"}
+    found = {}
+    for base in filter(is_ours, kind.__mro__[::-1]):
+        found |= dict.fromkeys(inspect.get_annotations(base)) | vars(base)
+    return found
 
 
-def in_python():
+def attributes(name, thing, names, shown):
+    for key in (key for key in names if key in shown):
+        if inspect.isroutine(method := getattr(thing, key, None)) and is_ours(method):
+            yield from parameters(f"{name}.{key}", method, shown)
+        yield f"{name}.{key}"
+
+
+def exported():
     for name, thing in PUBLIC.items():
         yield name
+        shown = shown_with(name)
         if inspect.isfunction(thing):
-            yield from parameters(name, thing)
+            yield from parameters(name, thing, shown)
         elif inspect.isclass(thing) and is_ours(thing):
-            if dataclasses.is_dataclass(thing):
-                yield from (
-                    f"{name}.{f.name}" for f in dataclasses.fields(thing) if f.name[0] != "_"
-                )
-            for key, member in members(thing).items():
-                yield f"{name}.{key}"
-                if inspect.isroutine(member) and is_ours(method := getattr(thing, key)):
-                    yield from parameters(f"{name}.{key}", method)
+            special = {"__call__", *["__init__"] * (name not in NEVER_CONSTRUCTED)}
+            special = {key for key in special if is_ours(members(thing).get(key))}
+            yield from attributes(name, thing, members(thing), shown | special)
+
+
+def handed_over():
+    """The objects whose classes have no public names, by the ways in which a user gets them."""
+    found = {}
+
+    class Watcher:
+        def decide(self, run):
+            if not run.calls:
+                return nextprobe.Call("poll_set")
+            found.update({"decide(run)": run, "decide(run).calls[]": run.calls[0]})
+            return None
+
+    result = found["minimize()"] = nextprobe.minimize(lambda x: x @ x, [1.0], controller=Watcher())
+    found["minimize().history"] = result.history
+    text = optimize("1", lambda text, example: 1, writes("2"), 9, dataset=[1], test_set=[2, 3])
+    found["optimize_anything().test"] = text.test
+    box = nextprobe.Sandbox(isolation="none")
+    found["Sandbox.run()"] = box.run("f = int", "f")
+    with box.session() as session, session.process() as process:
+        found |= {"Sandbox.session()": session, "Sandbox.session().process()": process}
+    for name, thing in found.items():
+        shown = shown_with(re.match(r"\w+", name)[0])
+        names = list(thing) if isinstance(thing, dict) else dir(thing)
+        inherited = dir(tuple) if isinstance(thing, tuple) else ()
+        yield from attributes(name, thing, set(names) - set(inherited), shown)
 
 
 def on_the_command_line():
@@ -62,16 +121,22 @@ def on_the_command_line():
             yield from (f"nextprobe {command} {name}{needed}" for name in names)
 
 
+@pytest.fixture(scope="module")
 def surface():
-    return {*in_python(), *on_the_command_line()}
+    lines = *exported(), *handed_over(), *on_the_command_line()
+    return {line for line in lines if not NAMESAKES.match(line)}
 
 
-def test_nothing_that_was_released_has_changed():
-    assert sorted(set(PINNED.read_text().splitlines()) - surface()) == []
+def test_nothing_that_was_released_has_changed(surface):
+    assert sorted(set(PINNED.read_text().splitlines()) - surface) == []
 
 
-def test_all_that_is_public_has_been_pinned_on_purpose():
-    assert sorted(surface() - set(PINNED.read_text().splitlines())) == []
+def test_all_that_the_docs_show_has_been_pinned_on_purpose(surface):
+    assert sorted(surface - set(PINNED.read_text().splitlines())) == []
+
+
+def test_nothing_is_exported_that_the_docs_do_not_show():
+    assert sorted(PUBLIC.keys() - set().union(*WORDS.values(), GEPA)) == []
 
 
 @pytest.mark.parametrize("name", [name for name, thing in PUBLIC.items() if is_ours(thing)])
