@@ -35,6 +35,12 @@ def isolated(request):
     return lambda **settings: Sandbox(isolation=available(request.param), **settings)
 
 
+@pytest.fixture(scope="module", params=["landlock", "bubblewrap", "none"])
+def session(request):
+    with Sandbox(isolation=available(request.param)).session() as started:
+        yield started
+
+
 def run(box, body, *arguments):
     imports = "import os, signal, socket, subprocess, sys, time\n"
     lines = "".join(f"    {line}\n" for line in body.splitlines())
@@ -77,8 +83,8 @@ return {"twice": 2 * np.array(given[0]), "child": child, "best": np.longdouble(0
         ("for k in range(3, 30):\n  try: os.write(k, b'[1\\n')\n  except OSError: pass", "channel"),
     ],
 )
-def test_failures_are_explained(limited, body, error):
-    done = run(limited(), body)
+def test_failures_are_explained(session, body, error):
+    done = run(session, body)
     assert error in done.error and done.value is None
 
 
@@ -220,9 +226,9 @@ def test_files_outside_can_be_neither_read_nor_changed(isolated, tmp_path):
         "os.chmod(given[0], 0); os.utime(given[0], (0, 0)); raise OSError",
         "open(os.__file__, 'a').close()",
     ]
-    assert [
-        a for a in attempts if "Error" not in run(isolated(), a, str(planted), os.getpid()).error
-    ] == []
+    with isolated().session() as session:
+        errors = {a: run(session, a, str(planted), os.getpid()).error for a in attempts}
+    assert [attempt for attempt, error in errors.items() if "Error" not in error] == []
     assert planted.stat()[:7] == before[:7] and planted.stat().st_mtime == before.st_mtime
 
 

@@ -191,7 +191,7 @@ def test_a_crash_or_a_hang_fails_alone():
     _, info = judged(kernel(formula="tl.load(x_ptr + at.to(tl.int64) * 2**50)"))
     assert info["stage"] == "run" and "signal" in info["error"], info
     assert judged(HONEST)[0] == NOT_TIMED
-    _, info = judged("while True: ModelNew = 1", time_limit=4.0)
+    _, info = judged("ModelNew = __import__('time').sleep(99)", time_limit=3.0)
     assert info["stage"] == "construct" and "time limit" in info["error"]
 
 
