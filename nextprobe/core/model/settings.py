@@ -2,13 +2,13 @@
 
 import json
 import math
-import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from nextprobe.core.checks import number, whole_number
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.messages import Usage
 from nextprobe.core.names import choose
@@ -70,13 +70,14 @@ class Model:
         name = str(self.api_key_env)
         if not name.isidentifier() or name != name.upper():  # It may be a key: never show it.
             raise InputError("api_key_env must be a variable's name in capitals, not the key.")
-        _check_number("context", self.context, 256, whole=True)
-        _check_number("timeout", self.timeout, 0.001)
-        _check_number("retries", self.retries, 0, MOST_RETRIES, whole=True)
+        object.__setattr__(self, "context", whole_number(self.context, "context", least=256))
+        whole_number(self.retries, "retries", MOST_RETRIES, least=0)
+        number(self.timeout, "timeout", 0.001)
         if self.max_output is not None:
-            _check_number("max_output", self.max_output, 1, self.context - 1, whole=True)
+            most = whole_number(self.max_output, "max_output", self.context - 1)
+            object.__setattr__(self, "max_output", most)
         if self.temperature is not None:
-            _check_number("temperature", self.temperature, 0)
+            number(self.temperature, "temperature", 0)
         if self.prices is not None:
             _check_prices(self.prices)
         _check_extra(self.extra)
@@ -144,15 +145,6 @@ def _check_address(address: object, origin: str) -> None:
         raise InputError(f"{origin} is stored and shown, so it may hold no password or query.")
 
 
-def _check_number(
-    name: str, value: Any, least: float, most: float = 1e12, whole: bool = False
-) -> None:
-    kind = numbers.Integral if whole else numbers.Real
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= float(value) <= most:
-        span = f"from {least:g} " + ("up" if most == 1e12 else f"to {most:g}")
-        raise InputError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
-
-
 def _check_prices(prices: object) -> None:
     if not isinstance(prices, tuple | list) or len(prices) not in (2, 3):
         raise InputError(
@@ -160,7 +152,7 @@ def _check_prices(prices: object) -> None:
             f"tokens; not {prices!r}."
         )
     for price in prices:
-        _check_number("A price", price, 0)
+        number(price, "A price", 0)
 
 
 def _check_extra(extra: Any) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nextprobe.core.checks import optional_number, whole_number
+from nextprobe.core.checks import number, whole_number
 from nextprobe.core.child import guest
 from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.excerpts import both_ends
@@ -80,8 +80,7 @@ class Sandbox:
     isolation: str = ""
 
     def __post_init__(self) -> None:
-        if not (optional_number(self.time_limit, "time_limit", above=0) or 1e9) < 1e9:
-            raise InputError("time_limit must be a number of seconds below 1e9.")
+        number(self.time_limit, "time_limit", 0.001, 1e9)
         for name in ("memory_limit", "output_limit", "disk_limit", "process_limit"):
             if name != "memory_limit" or self.memory_limit is not None:
                 object.__setattr__(self, name, whole_number(getattr(self, name), name))

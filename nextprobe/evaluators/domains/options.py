@@ -1,11 +1,12 @@
 """Checks of the options that several domains have."""
 
-import numbers
+import math
 import os
 import reprlib
 from pathlib import Path
 from typing import Any
 
+from nextprobe.core.checks import number, whole_number
 from nextprobe.core.errors import InputError
 
 LONGEST_TIME = 86_400
@@ -20,20 +21,12 @@ def switch(value: Any, name: str) -> bool:
 
 def seed_number(value: Any) -> int:
     """The option `seed`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise InputError(f"seed must be a whole number of at least 0, not {reprlib.repr(value)}.")
-    return int(value)
+    return whole_number(value, "seed", math.inf, least=0)
 
 
 def seconds(value: Any) -> float:
     """The option `time_limit`."""
-    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_real and 0 < value <= LONGEST_TIME):
-        raise InputError(
-            f"time_limit must be seconds above 0 and at most {LONGEST_TIME:,}, "
-            f"not {reprlib.repr(value)}."
-        )
-    return float(value)
+    return number(value, "time_limit", 0.001, LONGEST_TIME)
 
 
 def path(value: Any, name: str) -> Path:

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cached_property
-from importlib import resources
 from typing import Any
 
+from nextprobe import data
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.names import choose
 from nextprobe.solvers.numeric import analysis
@@ -90,7 +90,7 @@ class MethodArguments(Arguments):
 
 def describe_method(env: Environment, arguments: MethodArguments) -> dict[str, Any]:
     name = choose("method", arguments.name, METHODS)
-    manual = resources.files("nextprobe.data") / "manuals" / f"{name}.md"
+    manual = data.FOLDER / "manuals" / f"{name}.md"
     state = _numbers(env.methods[name]) if name in env.methods else None
     return {"name": name, "manual": manual.read_text(encoding="utf-8"), "state": state}
 

@@ -3,9 +3,9 @@
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import resources
 from typing import Any
 
+from nextprobe import data
 from nextprobe.core.errors import InputError
 from nextprobe.core.sandbox.box import Sandbox
 from nextprobe.core.sandbox.process import Denied, SandboxFailure
@@ -31,14 +31,14 @@ class Program(Disposable):
 
     def __init__(self, code: str, time_limit: float | None = None) -> None:
         self._renews = time_limit is None
-        box, data = sandbox(time_limit or SECONDS_A_DECISION), resources.files("nextprobe.data")
-        parts = data / "domains/seeding.py.txt", data / "domains/controller/driver.py.txt"
+        box = sandbox(time_limit or SECONDS_A_DECISION)
+        parts = "domains/seeding.py.txt", "domains/controller/driver.py.txt"
         preload = ["numpy.random"] if any(name in code for name in LIBRARIES) else []
         self.isolation = box.isolation
         with ExitStack() as stack:
             self._process = stack.enter_context(stack.enter_context(box.session(preload)).process())
             with _reported():
-                self._process.load("\n".join(p.read_text("utf-8") for p in parts), "driver.py")
+                self._process.load("\n".join(map(data.read, parts)), "driver.py")
                 self._process.load(code, "controller.py")
             # An Optimizer need not be closed.
             self._end = weakref.finalize(self, stack.pop_all().close)

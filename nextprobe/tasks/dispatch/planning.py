@@ -8,9 +8,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from importlib import resources
 from pathlib import Path
 
+from nextprobe import data
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
@@ -58,7 +58,7 @@ def _refuse_other_suites_keys(sweep: Sweep) -> None:
 
 def _prompts_digest() -> str:
     """A hash of all the words that an agent may read."""
-    folders = [resources.files("nextprobe.data") / name for name in ("prompts", "manuals")]
+    folders = [data.FOLDER / name for name in ("prompts", "manuals")]
     texts = sorted(file.read_bytes() for folder in folders for file in folder.iterdir())
     return hashlib.sha256(b"\0".join(texts)).hexdigest()[:12]
 

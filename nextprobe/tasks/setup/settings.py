@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -17,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from nextprobe import data
 from nextprobe.core import plugins
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.names import choose, fold
@@ -25,7 +25,7 @@ from nextprobe.solvers.agent.keys import TRANSPORT, AgentKeys
 from nextprobe.solvers.text.backends import BACKENDS, CONSTANTS
 from nextprobe.solvers.written import text
 
-PRESETS = resources.files("nextprobe.data") / "presets"
+PRESETS = data.FOLDER / "presets"
 MOST_ARMS = 50
 TEXT_SECONDS = 86_400.0
 AGENT, WRITTEN = "agent", "controller"

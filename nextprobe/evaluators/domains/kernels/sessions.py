@@ -60,21 +60,16 @@ class Pool:
             try:
                 yield session
             except EvaluatorFault:
-                self._keep(kind, session, stack.pop_all())
+                idle.append((session, stack.pop_all()))
                 raise
-            self._keep(kind, session, stack.pop_all())
-
-    def _keep(self, kind: Kind, session: Session, stack: ExitStack) -> None:
-        with self._lock:
-            self._idle.setdefault(kind, []).append((session, stack))
+            idle.append((session, stack.pop_all()))
 
     def close(self) -> None:
         """End the idle ones."""
         with self._lock:
-            idle, self._idle = self._idle, {}
-        for sessions in idle.values():
-            for _, stack in sessions:
-                stack.close()
+            for idle in self._idle.values():
+                while idle:
+                    idle.pop()[1].close()
 
 
 def _start(kind: Kind) -> tuple[Session, ExitStack]:

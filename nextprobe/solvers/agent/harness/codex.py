@@ -2,10 +2,10 @@
 
 import json
 from dataclasses import replace
-from importlib import resources
 
 from jinja2 import StrictUndefined, Template
 
+from nextprobe import data
 from nextprobe.core.model import responses
 from nextprobe.core.model.messages import Reply
 from nextprobe.core.model.settings import Model
@@ -20,7 +20,7 @@ from nextprobe.solvers.agent.harness.program import (
     Setting,
 )
 
-CONFIG = resources.files("nextprobe.data") / "templates" / "codex.toml"
+CONFIG = data.FOLDER / "templates" / "codex.toml"
 # Codex's catalogue gives its own models a JavaScript runner and a file editor, and hides MCP
 # tools behind a search. No key of the configuration overrides that.
 NO_BUILT_IN_TOOLS: Json = {
