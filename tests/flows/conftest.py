@@ -1,9 +1,78 @@
 import os
+import shutil
 import subprocess
 import sysconfig
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
+import httpx
 import pytest
+
+from nextprobe.cli.main import main
+from nextprobe.flows.server import embedded_server
+
+
+@contextmanager
+def pointed_at(variables):
+    """Have this process and its children use the Prefect server that these variables name."""
+    from prefect import settings
+    from prefect.events.worker import EventsWorker
+
+    ours = {getattr(settings, k): v for k, v in variables.items() if k.startswith("PREFECT_API")}
+    ours[settings.PREFECT_LOGGING_TO_API_ENABLED] = False
+    with mock.patch.dict(os.environ, variables), settings.temporary_settings(ours):
+        try:
+            yield
+        finally:
+            EventsWorker.drain_all(timeout=10)
+
+
+def client(variables):
+    """For that server's API."""
+    address, login = variables["PREFECT_API_URL"], variables["PREFECT_API_AUTH_STRING"]
+    return httpx.Client(base_url=address, auth=tuple(login.split(":")), timeout=60)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The variables that lead to one Prefect server, for all tests that need none of their own."""
+    with ExitStack() as stack:
+        with mock.patch.dict(os.environ):
+            started = stack.enter_context(embedded_server())
+            variables = {k: v for k, v in os.environ.items() if k.startswith("PREFECT_")}
+        started.wait_until_ready("/api/health")
+        yield variables
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@pytest.fixture
+def migrated(home, empty_database):
+    """The state folder has MLflow's database already, which takes seconds to make."""
+    (home / ".nextprobe").mkdir()
+    shutil.copy(empty_database, home / ".nextprobe")
+
+
+@pytest.fixture
+def command(home, server, migrated, capsys):
+    """Run a command in this process, against the shared server. Give its output and its errors."""
+
+    def run(*arguments, status=0, **environment):
+        with pointed_at(server | environment):
+            ended = main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert ended == status, printed.err
+        return printed
+
+    return run
 
 
 @pytest.fixture

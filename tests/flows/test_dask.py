@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from nextprobe.core.process import Child
 from nextprobe.tasks.audit import verify
 from nextprobe.tasks.setup.settings import read
+from tests.tasks.sweeps import summarize
 
 distributed = pytest.importorskip("distributed")
 
@@ -30,7 +32,7 @@ def solve(fun, x0, budget):
 """
 SWEEP = """
 repetitions = 3
-arms = ["autopilot", "bds", {name = "mine", solver = "beside:solve"}]
+arms = ["autopilot", "bds", {name = "mine", solver = "trapped:solve"}]
 [problems]
 names = ["ROSENBR", "BEALE"]
 budget_factor = 10
@@ -73,38 +75,43 @@ def selected(folder):
 
 
 def test_histories_equal_local_ones_though_the_flow_and_a_worker_are_killed(
-    nextprobe, home, scheduler, eventually, is_gone, run_here, reported
+    nextprobe, command, server, home, scheduler, eventually, is_gone, run_here
 ):
     from nextprobe.tasks.dispatch.planning import plan
 
-    (home / "beside.py").write_text(USERS_CODE)
+    (home / "trapped.py").write_text(USERS_CODE)
     (home / "small.toml").write_text(f'dask = "{scheduler}"' + SWEEP)
     manifest = plan(*read("small.toml"))
-    reported(manifest, local := run_here(manifest).folder)
+    summarize(manifest, local := run_here(manifest).folder)
 
-    def caught(run):
-        (home / "trap 1").touch()
-        [mark] = eventually(lambda: list(home.glob("caught *")) or run.poll() is not None)
+    def caught():
+        [mark] = eventually(lambda: list(home.glob("caught *")))
         mark.unlink()
         return [*map(int, mark.name.split()[1:])]
 
-    command = "sweep", "small.toml", "--out", (home / "bucket").as_uri()
-    trial, _ = caught(run := nextprobe(*command))
+    def kill_a_worker():
+        trial, worker = caught()
+        os.kill(worker, signal.SIGKILL)
+        return trial
+
+    arguments = "sweep", "small.toml", "--out", (home / "bucket").as_uri()
+    (home / "trap 1").touch()
+    run = nextprobe(*arguments, **server)
+    trial, _ = caught()
     run.kill()
     assert eventually(lambda: is_gone(trial) and list(home.glob("bucket/histories/*")))
 
-    trial, worker = caught(run := nextprobe(*command))
-    os.kill(worker, signal.SIGKILL)
-    _, errors = run.communicate()
-    assert run.returncode == 0, errors
+    (home / "trap 1").touch()
+    with ThreadPoolExecutor() as thread:
+        killing = thread.submit(kill_a_worker)
+        command(*arguments)
+    trial = killing.result()
     assert is_gone(trial)
     pd.testing.assert_frame_equal(selected(home / "bucket"), selected(local))
     assert verify(home / "bucket").faults == []
 
 
-def test_a_scheduler_that_is_not_there_is_named(nextprobe, home):
+def test_a_scheduler_that_is_not_there_is_named(command, home):
     (home / "small.toml").write_text('dask = "nowhere://127.0.0.1:1"\narms = ["bds"]')
-    run = nextprobe("sweep", "small.toml")
-    _, errors = run.communicate()
-    assert run.returncode == 2
+    _, errors = command("sweep", "small.toml", status=2)
     assert "nextprobe: No Dask scheduler answers at nowhere://127.0.0.1:1" in errors

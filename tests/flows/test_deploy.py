@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sysconfig
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import pytest
 from nextprobe.cli.main import main
 from nextprobe.tasks.setup.settings import Sweep, read
 from tests.endpoint import KEY
+from tests.flows.conftest import client, pointed_at
 
 COMMAND = Path(sysconfig.get_path("scripts")) / "nextprobe"
 HANGS = """
@@ -49,7 +51,7 @@ def processes(home):
 
 
 def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
-    nextprobe, home, endpoint, eventually, is_gone
+    nextprobe, migrated, home, endpoint, eventually, is_gone, capsys, request
 ):
     up = nextprobe("up", "--prefect-port", "0", "--mlflow-port", "0", STACK=str(home))
     lines = [up.stdout.readline() for _ in range(7)]
@@ -57,23 +59,26 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     exported = dict(shlex.split(line)[1].split("=", 1) for line in lines[3:])
     mlflow = exported["MLFLOW_TRACKING_URI"]
     exported["MLFLOW_TRACKING_URI"] = mlflow.replace("//", "//me:hunter2@")
-    exported["PREFECT_HOME"] = str(home / "client")
     assert httpx.post(f"{exported['PREFECT_API_URL']}/flows/filter", timeout=60).status_code == 401
     assert (home / ".nextprobe/prefect").stat().st_mode & 0o077 == 0
     assert (home / ".nextprobe/prefect/login").read_text() == exported["PREFECT_API_AUTH_STRING"]
     login = tuple(exported["PREFECT_API_AUTH_STRING"].split(":"))
+    prefect = client(exported)
+    request.addfinalizer(prefect.close)
 
     def api(path, body=None):
-        address = f"{exported['PREFECT_API_URL']}/{path}"
+        # 503 says that its database is busy, and Prefect's own client asks again too.
         method = "GET" if body is None else "POST"
-        reply = httpx.request(method, address, json=body, auth=login, timeout=60)
+        replies = (prefect.request(method, path, json=body) for _ in range(20))
+        reply = next(reply for reply in replies if reply.status_code != 503)
         return reply.raise_for_status().json()
 
     def deploy(*arguments):
-        command = nextprobe("deploy", *arguments, **exported)
-        shown, errors = command.communicate()
-        assert "hunter2" not in shown + errors
-        return command.returncode, errors
+        with pointed_at(exported):
+            status = main(["deploy", *arguments])
+        shown, errors = capsys.readouterr()
+        assert (status, errors) == (0, "") and "hunter2" not in shown
+        return shown
 
     def deployed():
         return api("deployments/name/nextprobe-sweep/each night")
@@ -83,6 +88,7 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
         return api(f"deployments/{deployed()['id']}/create_flow_run", body)["id"]
 
     def ended(run):
+        time.sleep(0.3)  # Each look costs the server more than the wait does.
         state = api(f"flow_runs/{run}")["state"]
         return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state
 
@@ -97,7 +103,7 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     (home / "hangs.py").write_text(HANGS)
     (home / "hung").touch()
     (home / "nightly.toml").write_text(SWEEP % endpoint.url)
-    assert deploy("nightly.toml", "--cron", "0 2 1 1 *", "--timezone", "asia/tokyo") == (0, "")
+    deploy("nightly.toml", "--cron", "0 2 1 1 *", "--timezone", "asia/tokyo")
     [schedule] = deployed()["schedules"]
     assert schedule["schedule"]["timezone"] == "Asia/Tokyo"
     assert Sweep.model_validate(deployed()["parameters"]["settings"]) == read("nightly.toml")[0]
@@ -110,13 +116,10 @@ def test_a_deployed_sweep_runs_is_updated_and_is_cancelled(
     )
     secret = {"name": "my-lab-key", "data": {"value": KEY}, "block_schema_id": schema["id"]}
     api("block_documents/", secret | {"block_type_id": kind})
-    run = start()
+    run = start(workers=1)
     added = {"schedule": {"cron": "0 3 2 2 *"}, "active": False, "parameters": {"workers": 2}}
     api(f"deployments/{deployed()['id']}/schedules", [added])
-    again = nextprobe("deploy", "nightly.toml", "--workers", "1", "--json", **exported)
-    shown, errors = again.communicate()
-    assert not errors
-    facts = json.loads(shown)
+    facts = json.loads(deploy("nightly.toml", "--workers", "1", "--json"))
     assert (facts["schedule"], facts["pool"]) == ("none", "nextprobe")
     assert len(api("deployments/filter", {})) == 2
     [kept] = deployed()["schedules"]

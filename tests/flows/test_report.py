@@ -21,14 +21,9 @@ features = ["perturbed"]
 """
 
 
-def test_a_regression_is_flagged_and_logged_later_once(nextprobe, home, run_here):
+def test_a_regression_is_flagged_and_logged_later_once(command, home, run_here):
     from nextprobe.tasks.dispatch.planning import plan
     from nextprobe.tasks.setup.settings import read
-
-    def run(*arguments, status, **environment):
-        shown, errors = (process := nextprobe(*arguments, **environment)).communicate()
-        assert process.returncode == status, errors
-        return shown, errors
 
     (home / "nightly.toml").write_text(SWEEP.replace("beside", "nightly_solver"))
     (home / "nightly_solver.py").write_text(SOLVER.format(1))
@@ -37,12 +32,20 @@ def test_a_regression_is_flagged_and_logged_later_once(nextprobe, home, run_here
     with socket.create_server(("127.0.0.1", 0)) as probe:
         dead = f"http://127.0.0.1:{probe.getsockname()[1]}"
     down = {"MLFLOW_TRACKING_URI": dead, "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
-    _, errors = run(
-        "sweep", "nightly.toml", "--out", "today", "--fail-on-regression", status=3, **down
+    _, errors = command(
+        "sweep",
+        "nightly.toml",
+        "--out",
+        "today",
+        "--fail-on-regression",
+        "--workers",
+        1,
+        status=3,
+        **down,
     )
     assert "Regression: ours scores" in errors and "`nextprobe report " in errors
 
-    outcome = json.loads(run("report", "today", "--json", status=0)[0])
+    outcome = json.loads(command("report", "today", "--json")[0])
     assert (outcome["baseline"], outcome["verified"]) == (str(yesterday), True)
     client = MlflowClient(f"sqlite:///{home}/.nextprobe/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("nextprobe").experiment_id])
@@ -50,7 +53,7 @@ def test_a_regression_is_flagged_and_logged_later_once(nextprobe, home, run_here
     assert flags == [("bds", "false"), ("nightly", "true"), ("ours", "true"), ("powell", "false")]
 
     before = (home / "today/report.html").read_bytes()
-    _, errors = run("report", "today", "--arms", "BDS", "powell", status=0)
+    _, errors = command("report", "today", "--arms", "BDS", "powell")
     [subset] = home.glob("today/subsets/bds-powell-*")
     assert "Scores depend on the field" in errors
     assert set(pd.read_parquet(subset / "scores.parquet")["arm"]) == {"bds", "powell"}

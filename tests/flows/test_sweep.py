@@ -2,12 +2,13 @@
 
 import signal
 import socket
+from datetime import UTC, datetime
 
 import httpx
 import pandas as pd
 import pytest
 
-from nextprobe.core.process import Child
+from tests.flows.conftest import client
 
 USERS_CODE = """
 import os, time
@@ -20,10 +21,8 @@ def solve(fun, x0, budget):
         print(os.getpid(), file=calls)
     if len(Path("calls").read_text().split()) in (2, 3):
         time.sleep(600)
-
-def broken(fun, x0, budget):
-    raise ValueError("[/bold] no")
 """
+BROKEN = 'def solve(fun, x0, budget): raise ValueError("[/bold] no")'
 SWEEP = """
 repetitions = 2
 arms = ["autopilot", "newuoa", {name = "mine", solver = "beside:solve"}]
@@ -48,12 +47,12 @@ def free_port():
 
 
 def test_a_sweep_survives_a_kill_and_an_interrupt_and_ends_in_mlflow(
-    nextprobe, sweep_file, home, eventually, is_gone
+    nextprobe, server, migrated, sweep_file, home, eventually, is_gone
 ):
     calls = home / "calls"
     calls.touch()
-    for count, stop in [(2, signal.SIGKILL), (3, signal.SIGINT)]:
-        run = nextprobe("sweep", sweep_file, "--workers", "1")
+    for count, stop, given in [(2, signal.SIGKILL, server), (3, signal.SIGINT, {})]:
+        run = nextprobe("sweep", sweep_file, "--workers", "1", **given)
         eventually(lambda n=count, p=run: len(calls.read_text().split()) == n or p.poll())
         run.send_signal(stop)
         _, errors = run.communicate()
@@ -61,7 +60,7 @@ def test_a_sweep_survives_a_kill_and_an_interrupt_and_ends_in_mlflow(
     assert run.returncode == 130
     assert "Traceback" not in errors
 
-    run = nextprobe("sweep", sweep_file)
+    run = nextprobe("sweep", sweep_file, "--workers", "2")
     shown, errors = run.communicate()
     assert run.returncode == 0, errors
     [folder] = (home / ".nextprobe/sweeps").iterdir()
@@ -92,44 +91,26 @@ def test_a_sweep_survives_a_kill_and_an_interrupt_and_ends_in_mlflow(
 
 
 def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
-    nextprobe, sweep_file, home, eventually, endpoint
+    command, server, sweep_file, home, eventually, endpoint
 ):
-    port = free_port()
-    api = f"http://127.0.0.1:{port}/api"
-    (home / "serving.py").write_text(
-        "import subprocess, sys\n"
-        "def main(*arguments): subprocess.run([sys.executable, '-m', 'prefect', *arguments])"
+    def states(kind):
+        runs = api.post(f"{kind}/filter", json=since).json()
+        return [(run["name"], run["state_type"]) for run in runs]
+
+    text = SWEEP.replace("beside:solve", "broken:solve").replace("repetitions = 2", "")
+    sweep_file.write_text("trials_per_task = 1" + text.replace('"newuoa"', '{model = "scripted"}'))
+    sweep_file.with_name("broken.py").write_text(BROKEN)
+    since = {"flow_runs": {"start_time": {"after_": datetime.now(UTC).isoformat()}}}
+    shown, errors = command(
+        *("sweep", sweep_file, "--out", "out", "--workers", 1),
+        status=1,
+        MLFLOW_TRACKING_URI=f"http://me:hunter2@127.0.0.1:{free_port()}",
+        MLFLOW_HTTP_REQUEST_MAX_RETRIES="0",
     )
-    environment = {"PREFECT_HOME": str(home / "prefect"), "PREFECT_API_URL": api}
-    settings = {"PYTHONPATH": str(home), "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
-    arguments = ["server", "start", "--no-ui", "--port", str(port)]
-    server = Child("serving:main", *arguments, environment=environment | settings)
-
-    def records(kind):
-        try:
-            return httpx.post(f"{api}/{kind}/filter", json={}).json()
-        except httpx.TransportError:
-            return None
-
-    try:
-        text = SWEEP.replace("beside:solve", "beside:broken").replace("repetitions = 2", "")
-        sweep_file.write_text(
-            "trials_per_task = 1" + text.replace('"newuoa"', '{model = "scripted"}')
-        )
-        eventually(lambda: records("flow_runs") is not None)
-        run = nextprobe(
-            *("sweep", sweep_file, "--out", "out"),
-            MLFLOW_TRACKING_URI=f"http://me:hunter2@127.0.0.1:{free_port()}",
-            MLFLOW_HTTP_REQUEST_MAX_RETRIES="0",
-            **environment,
-        )
-        shown, errors = run.communicate()
-        flows = {flow["name"]: flow["state_type"] for flow in records("flow_runs")}
+    with client(server) as api:
+        flows = dict(states("flow_runs"))
         assert flows == {"small": "FAILED", "report": "FAILED"}, "an arm failed in every trial"
-        assert eventually(lambda: sum(" on " in task["name"] for task in records("task_runs")) == 6)
-    finally:
-        server.kill()
-    assert run.returncode == 1
+        assert eventually(lambda: sum(" on " in name for name, _ in states("task_runs")) == 6)
     assert "mine failed in 2 of 2 trials, first on BEALE: ValueError: [/bold] no" in errors
     assert "Not logged to MLflow" in errors
     assert "hunter2" not in shown + errors

@@ -1,4 +1,4 @@
-"""Every domain through the installed command, with scripted models behind HTTP."""
+"""Every domain through the command, with scripted models behind HTTP."""
 
 import importlib.util
 import json
@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-import nextprobe as package
+import nextprobe
 from nextprobe.catalog import NAMES
 from nextprobe.core.tracking import tracking_uri
 from tests.endpoint import Turn
@@ -39,7 +39,7 @@ def scripted_models():
     """The proposer knows a domain by its objective, and always writes the same better text."""
     texts = {}
     for name, (options, text, *judge) in SMALL.items():
-        texts[package.domain(name, **options, **{"model": str} if judge else {}).objective] = text
+        texts[nextprobe.domain(name, **options, **{"model": str} if judge else {}).objective] = text
 
     def answer(request):
         whole = json.dumps(request)
@@ -53,13 +53,11 @@ def scripted_models():
     return answer
 
 
-def test_every_domain_goes_through_the_sweep_to_the_report_and_mlflow(home, nextprobe, endpoint):
+def test_every_domain_goes_through_the_sweep_to_the_report_and_mlflow(home, command, endpoint):
     assert set(SMALL) == set(NAMES) - {"kernels", "controller"}
     endpoint.default = scripted_models()
     (home / "all.toml").write_text(sweep_file())
-    process = nextprobe("sweep", "all.toml", "--out", "out", "--workers", "2")
-    output, errors = process.communicate(timeout=500)
-    assert process.returncode == 0, errors
+    output, _ = command("sweep", "all.toml", "--out", "out", "--workers", 1)
     scores = pd.read_parquet("out/scores.parquet")
     ours = scores.query("arm == '<scripted>'").set_index("problem")
     assert list(ours.index) == list(SMALL) and not scores["failed"].any()
@@ -71,7 +69,7 @@ def test_every_domain_goes_through_the_sweep_to_the_report_and_mlflow(home, next
     counts = pd.read_parquet("out/histories").groupby(["problem", "arm"]).size()
     assert (counts - trials["evaluations"] - trials["test_evaluations"]).eq(0).all()
     assert (trials["evaluations"] <= trials["budget"]).all()
-    assert trials["isolation"]["cloudcast"].item() == package.Sandbox().isolation
+    assert trials["isolation"]["cloudcast"].item() == nextprobe.Sandbox().isolation
     page = (home / "out/report.html").read_text()
     assert page.count("<img") == 2 * len(SMALL) and "<scripted>" not in page and "<svg" not in page
 
@@ -83,7 +81,7 @@ def test_every_domain_goes_through_the_sweep_to_the_report_and_mlflow(home, next
     assert {point.step: point.value for point in curve} == {0: 0, 16: 1}
 
 
-def test_kernels_go_through_the_sweep_together_and_alone(home, nextprobe, endpoint):
+def test_kernels_go_through_the_sweep_together_and_alone(home, command, endpoint):
     if not importlib.util.find_spec("triton"):
         pytest.skip("needs the extra gpu")
     options, [better, *_] = small_kernels.SMALL["kernels"]
@@ -92,9 +90,7 @@ def test_kernels_go_through_the_sweep_together_and_alone(home, nextprobe, endpoi
     arms = '[{model = "scripted"}, {name = "alone", model = "scripted", multi_task = false}]'
     text = f'arms = {arms}\n[[domains]]\nname = "kernels"\nbudget = 4\n' + "\n".join(lines)
     (home / "kernels.toml").write_text(text)
-    process = nextprobe("sweep", "kernels.toml", "--out", "out", "--workers", "2")
-    errors = process.communicate(timeout=500)[1]
-    assert process.returncode == 0, errors
+    command("sweep", "kernels.toml", "--out", "out", "--workers", 1)
     scores = pd.read_parquet("out/scores.parquet")
     assert scores[["device", "correct", "score"]].values.tolist() == [["none", 1, 0.1]] * 2
     assert (scores["gain"] > 0).all() and scores["fast_1.0"].isna().all()

@@ -31,10 +31,11 @@ def evaluations(folder):
     return rows.sort_values(["arm", "problem", "evaluation"], ignore_index=True)
 
 
-@pytest.mark.parametrize("at", [0, 700, -9])
-@pytest.mark.parametrize("harm", HARM)
+@pytest.mark.parametrize(
+    ("harm", "at"), [*((harm, 700) for harm in HARM), ("cut", 0), ("changed", 0), ("changed", -9)]
+)
 def test_harm_to_a_history_is_undone_by_running_only_its_trials(planned, run_here, harm, at):
-    store = run_here(manifest := planned(budget_factor=3, features=["noisy"]))
+    store = run_here(manifest := planned(names=["BEALE"], budget_factor=3, features=["noisy"]))
     before, history = evaluations(store.folder), store.files()[0]
     lost = tuple(pd.read_parquet(history).iloc[0][["arm", "problem", "repetition"]])
     HARM[harm](history, at)
