@@ -26,7 +26,7 @@ from scipy.optimize import rosen
 import nextprobe
 from nextprobe.cli.main import main as command
 from nextprobe.core.files import home, replacing
-from nextprobe.flows.local import HOST, LocalServer
+from nextprobe.flows.local import HOST, Service
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY, NAME, CONTEXT = "HuggingFaceTB/SmolLM2-360M-Instruct", "smollm2-360m", 4096
@@ -156,7 +156,7 @@ def serving() -> Iterator[str]:
     # Its threads spin while they wait for each other, which is very slow if a core is busy.
     options += ["--threads", max((os.cpu_count() or 1) // 2, 1)]
     words = "nextprobe.core.child.launch:become", ".", "llama-server", *options
-    with LocalServer("llama.cpp", *words, port=port, environment={}) as server:
+    with Service("llama.cpp", *words, port=port, environment={}) as server:
         server.wait_until_ready("/health")
         yield server.url
 

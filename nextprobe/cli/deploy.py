@@ -1,19 +1,15 @@
 """nextprobe deploy"""
 
 import json
-from contextlib import suppress
 from functools import partial
-from typing import Annotated
-
-from cyclopts import Parameter, validators
 
 from nextprobe.cli.options import AsJson
-from nextprobe.core.errors import InputError
+from nextprobe.cli.sweep_options import UNGUARDED, Regressions, Source, Workers
 from nextprobe.core.telemetry import apply_defaults
 
 
 def deploy(
-    source: Annotated[str, Parameter(name="PRESET_OR_FILE")],
+    source: Source,
     /,
     *,
     cron: str | None = None,
@@ -21,9 +17,8 @@ def deploy(
     pool: str | None = None,
     serve: bool = False,
     out: str | None = None,
-    workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
-    baseline: str | None = None,
-    fail_on_regression: bool = False,
+    workers: Workers = None,
+    regressions: Regressions = UNGUARDED,
     as_json: AsJson = False,
 ) -> None:
     """Register a sweep with the Prefect server at PREFECT_API_URL. Doing it again updates it.
@@ -47,36 +42,14 @@ def deploy(
         .nextprobe/sweeps.
     workers
         How many trials run at once. By default, one for each core of the machine that runs them.
-    baseline
-        The folder of a sweep to compare each run with. By default, the previous run.
-    fail_on_regression
-        Fail a run in which an arm has clearly got worse.
-    as_json
-        Print what was registered as JSON.
     """
-    from nextprobe.tasks.setup.settings import read
-
-    if serve and pool is not None:
-        raise InputError("--serve runs the sweep with no pool; drop it or --pool.")
-    settings, module_folders = read(source)
     apply_defaults()
     from nextprobe.flows import deploy as deployment
+    from nextprobe.tasks.setup.settings import read
 
-    plan = deployment.plan(
-        settings,
-        module_folders,
-        cron=cron,
-        timezone=timezone,
-        out=out,
-        workers=workers,
-        baseline=baseline,
-        fail_on_regression=fail_on_regression,
-    )
-    if serve:
-        with suppress(KeyboardInterrupt):
-            deployment.serve(plan, partial(_show, as_json=as_json))
-    else:
-        _show(deployment.deploy(plan, "nextprobe" if pool is None else pool), as_json)
+    options = {"out": out, "workers": workers, **vars(regressions)}
+    plan = deployment.plan(*read(source), cron, timezone, **options)
+    deployment.deploy(plan, pool, serve, partial(_show, as_json=as_json))
 
 
 def _show(facts: dict[str, str], as_json: bool) -> None:

@@ -1,23 +1,20 @@
 """nextprobe sweep"""
 
-from typing import Annotated
-
-from cyclopts import Parameter, validators
-
+from nextprobe.cli.options import AsJson
 from nextprobe.cli.outcome import conclude
+from nextprobe.cli.sweep_options import UNGUARDED, Regressions, Source, Workers
 
 
 def sweep(
-    source: Annotated[str, Parameter(name="PRESET_OR_FILE")] = "quick",
+    source: Source = "quick",
     /,
     *,
     out: str | None = None,
-    workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None,
+    workers: Workers = None,
     model: str | None = None,
     domain_model: str | None = None,
-    baseline: str | None = None,
-    fail_on_regression: bool = False,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    regressions: Regressions = UNGUARDED,
+    as_json: AsJson = False,
 ) -> int:
     """Compare solvers on test problems or text domains, ending in a report and in MLflow.
 
@@ -39,18 +36,11 @@ def sweep(
         A language model in place of the one that the sweep's agent arms share.
     domain_model
         In a sweep on text, a model in place of the one that each domain's evaluator calls.
-    baseline
-        The folder of a sweep to compare with. By default, the previous one of the same name.
-    fail_on_regression
-        Exit with status 3 if an arm has clearly got worse.
-    as_json
-        Print the outcome as JSON.
     """
     from nextprobe.flows.launch import launch_sweep
     from nextprobe.tasks.setup.settings import read
 
-    settings, module_folders = read(source)
-    settings = settings.with_model(model) if model else settings
-    settings = settings.with_domain_model(domain_model) if domain_model else settings
-    outcome = launch_sweep(settings, out, module_folders, workers, baseline, fail_on_regression)
-    return conclude(outcome, as_json, fail_on_regression)
+    settings, folders = read(source)
+    settings = settings.with_models(model, domain_model)
+    outcome = launch_sweep(settings, out, folders, workers, **vars(regressions))
+    return conclude(outcome, as_json, regressions.fail_on_regression)

@@ -4,12 +4,14 @@ import webbrowser
 from contextlib import suppress
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
+
+from nextprobe.cli.sweep_options import Port
 
 
 def ui(
     *,
-    port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 5000,
+    port: Port = 5000,
     browser: Annotated[bool, Parameter(negative="--no-browser")] = True,
 ) -> None:
     """Open MLflow on the sweeps that were run here. Ctrl-C stops it.

@@ -1,13 +1,9 @@
 """nextprobe up"""
 
 import shlex
-import signal
 from contextlib import suppress
-from typing import Annotated
 
-from cyclopts import Parameter, validators
-
-Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+from nextprobe.cli.sweep_options import Port
 
 
 def up(*, prefect_port: Port = 4200, mlflow_port: Port = 5000, pool: str = "nextprobe") -> None:
@@ -32,6 +28,5 @@ def up(*, prefect_port: Port = 4200, mlflow_port: Port = 5000, pool: str = "next
         lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
         print("\n".join(lines), flush=True)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         run_stack(prefect_port, mlflow_port, pool, announce)

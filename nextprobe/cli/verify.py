@@ -2,20 +2,20 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
 from rich.console import Console
 from rich.table import Table
 
 from nextprobe.cli.options import AsJson
+from nextprobe.cli.sweep_options import Folder
 
 if TYPE_CHECKING:
     from nextprobe.tasks.findings import Audit
 
 
 def verify(
-    folder: Annotated[str, Parameter(name="DIR")],
+    folder: Folder,
     /,
     *,
     replay: str | None = None,
@@ -29,13 +29,9 @@ def verify(
 
     Parameters
     ----------
-    folder
-        A sweep's folder, or its address in an object store.
     replay
         How many clean values to replay through the original library, or `all`. By default a
         small sample, and none of a library of your own.
-    as_json
-        Print the audit as JSON.
     """
     from nextprobe.tasks import audit
 

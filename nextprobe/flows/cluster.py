@@ -26,7 +26,7 @@ from nextprobe.tasks.storage.location import Location, locate
 # A flow that was killed cannot say goodbye, so processes that are not used are ended.
 IDLE_SECONDS = 10.0
 
-_guests: dict[str, "_Guest"] = {}
+_by_run: dict[str, "_Resources"] = {}
 _lock = threading.Lock()
 
 
@@ -35,8 +35,8 @@ def run_on_cluster(batch: Batch, run: str) -> list[Row]:
     """Run a batch of the flow run `run`, for as long as that waits for it."""
     worker = distributed.get_worker()
     state = worker.state.tasks[worker.get_current_task()]
-    with _hosting(batch.address, run, Path(worker.local_directory)) as guest:
-        return run_batch(batch, guest.location, guest.pool, lambda: state.state != "cancelled")
+    with _using(batch.address, run, Path(worker.local_directory)) as held:
+        return run_batch(batch, held.location, held.pool, lambda: state.state != "cancelled")
 
 
 def obstacle(version: str, api: str) -> str | None:
@@ -50,15 +50,15 @@ def obstacle(version: str, api: str) -> str | None:
     return None
 
 
-def dismiss(run: str, only_if_idle: bool = False) -> None:
+def release(run: str, only_if_idle: bool = False) -> None:
     """End a run's processes on this worker, and remove its working folder."""
     with _lock:
-        if (guest := _guests.get(run)) and not (only_if_idle and guest.tasks):
-            del _guests[run]
-            guest.stack.close()
+        if (held := _by_run.get(run)) and not (only_if_idle and held.tasks):
+            del _by_run[run]
+            held.stack.close()
 
 
-class _Guest:
+class _Resources:
     """What one run of a sweep keeps on this worker between its tasks."""
 
     def __init__(self, address: str, scratch: Path) -> None:
@@ -67,26 +67,26 @@ class _Guest:
         self.pool, self.stack = Pool(self.location.folder), ExitStack()
         self.stack.enter_context(self.pool.running(0))
         self.tasks = 0
-        self.farewell: threading.Timer | None = None
+        self.idle_timer: threading.Timer | None = None
 
 
 @contextmanager
-def _hosting(address: str, run: str, scratch: Path) -> Iterator[_Guest]:
+def _using(address: str, run: str, scratch: Path) -> Iterator[_Resources]:
     with _lock:
-        if run not in _guests:
-            _guests[run] = _Guest(address, scratch / run)
-        guest = _guests[run]
-        guest.tasks += 1
-        if guest.farewell:
-            guest.farewell.cancel()
+        if run not in _by_run:
+            _by_run[run] = _Resources(address, scratch / run)
+        held = _by_run[run]
+        held.tasks += 1
+        if held.idle_timer:
+            held.idle_timer.cancel()
     try:
-        yield guest
+        yield held
     finally:
         with _lock:
-            guest.tasks -= 1
-            guest.farewell = threading.Timer(IDLE_SECONDS, dismiss, (run, True))
-            guest.farewell.daemon = True
-            guest.farewell.start()
+            held.tasks -= 1
+            held.idle_timer = threading.Timer(IDLE_SECONDS, release, (run, True))
+            held.idle_timer.daemon = True
+            held.idle_timer.start()
 
 
 def _usable_manifest(location: Location) -> Manifest:

@@ -1,6 +1,6 @@
 """Register a sweep and its report with a Prefect server.
 
-Call `environment.apply_defaults` before importing this.
+Call `telemetry.apply_defaults` before importing this.
 """
 
 import asyncio
@@ -49,6 +49,8 @@ SQLITE = "sqlite:///"
 # The slug of the schedule that --cron gives, and the tag of a deployment in which it has one.
 OWN_SCHEDULE, MARKS_ITS_SCHEDULE = "nextprobe-cron", "keeps-added-schedules"
 
+Announce = Callable[[dict[str, str]], None]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -70,58 +72,51 @@ class Plan:
 
 
 def plan(
-    settings: Sweep,
-    module_folders: list[str],
-    *,
-    cron: str | None,
-    timezone: str | None,
-    out: str | None,
-    workers: int | None,
-    baseline: str | None,
-    fail_on_regression: bool,
+    settings: Sweep, folders: list[str], cron: str | None, timezone: str | None, **options: Any
 ) -> Plan:
-    """Check all that needs no server, and make every path absolute."""
+    """Check all that needs no server, and make every path absolute. `options` are the flow's."""
     schedule = _schedule(cron, timezone)
     check_name("sweep", settings.name)
-    planning.plan(settings, module_folders)
-    if baseline and not is_remote(baseline):
+    planning.plan(settings, folders)
+    if (baseline := options["baseline"]) and not is_remote(baseline):
         require_sweep(baseline)
-    parameters = {
+    parameters = options | {
         "settings": settings.model_dump(mode="json", exclude_none=True),
-        "out": _results(out, settings.name),
-        "module_folders": list(dict.fromkeys(module_folders)),
-        "workers": workers,
+        "out": _results(options["out"], settings.name),
+        "module_folders": list(dict.fromkeys(folders)),
         "own_folder": True,
         "baseline": baseline and absolute(baseline),
-        "fail_on_regression": fail_on_regression,
     }
     # Prefect takes a name that ends in .py for a file's, and drops the ending.
     name = re.sub(r"\.py$", "-py", settings.name)
     return Plan(name, {k: v for k, v in parameters.items() if v is not None}, schedule)
 
 
-def deploy(plan: Plan, pool: str) -> dict[str, str]:
-    """Register the flows for a pool's workers, or update them. Gives what to tell the user."""
-    check_name("pool", pool)
+def deploy(plan: Plan, pool: str | None, serve: bool, announce: Announce) -> None:
+    """Register the flows for a pool's workers, or update them. To `serve` is to use no pool, and
+    run them from this process until it is stopped."""
+    if serve:
+        if pool is not None:
+            raise InputError("--serve runs the sweep with no pool; drop it or --pool.")
+        return _serve(plan, announce)
+    check_name("pool", pool := "nextprobe" if pool is None else pool)
     with _server() as client:
         ensure_pool(client, pool)
-        deployments = _deployments(plan, pool, _job_environment())
-        ids = [_register(client, deployment) for deployment in deployments]
+        ids = [_register(client, each) for each in _deployments(plan, pool, _job_environment())]
         workers = client.read_workers_for_work_pool(pool)
     if not any(worker.status == "ONLINE" for worker in workers):
         pool += f", which has no worker yet: prefect worker start --pool {pool!r}"
-    return {"Deployed": _page(ids[0]), **plan.facts(), "Pool": pool}
+    return announce({"Deployed": _page(ids[0]), **plan.facts(), "Pool": pool})
 
 
-def serve(plan: Plan, announce: Callable[[dict[str, str]], None]) -> None:
-    """Register the flows with no pool, and run them from this process until it is stopped."""
+def _serve(plan: Plan, announce: Announce) -> None:
     os.environ.update(_places())
     runner = Runner(name="nextprobe", limit=RUNS_AT_ONCE)
     with _server() as client:
-        deployments = _deployments(plan, None, {})
-        ids = [_register(client, deployment, runner) for deployment in deployments]
+        ids = [_register(client, each, runner) for each in _deployments(plan, None, {})]
     announce({"Serving": _page(ids[0]), **plan.facts()})
-    asyncio.run(runner.start())
+    with suppress(KeyboardInterrupt):
+        asyncio.run(runner.start())
 
 
 def _schedule(cron: str | None, timezone: str | None) -> CronSchedule | None:

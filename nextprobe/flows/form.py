@@ -5,6 +5,9 @@ from typing import Any
 
 from prefect.utilities.callables import ParameterSchema
 
+from nextprobe.tasks.setup.settings import Sweep
+from nextprobe.tasks.suites import SUITES
+
 FIRST = ("name", "solver", "domain", "model", "repetitions", "arms", "problems", "domains")
 
 
@@ -17,7 +20,8 @@ def form(schema: ParameterSchema, settings: dict[str, Any]) -> ParameterSchema:
     for title, given in (("Arm", settings["arms"]), ("DomainModel", judges)):
         used = {"name", "solver", "model"}.union(*given)
         _hide(tables[title], set(tables[title]["properties"]) - used)
-    _hide(tables["Sweep"], ["problems" if "domains" in settings else "domains"])
+    others = SUITES.keys() - {Sweep.model_validate(settings).table}
+    _hide(tables["Sweep"], [table.strip("[]") for table in others])
     for table in tables.values():
         # Without positions the order is the database's, and PostgreSQL sorts keys by length.
         keys = [*FIRST, *table["properties"]]

@@ -4,9 +4,9 @@ Imports are late on purpose: each overlaps with a process that was started befor
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.telemetry import apply_defaults
@@ -18,43 +18,33 @@ if TYPE_CHECKING:
 
 
 def launch_sweep(
-    settings: Sweep,
-    out: str | None,
-    module_folders: Sequence[str],
-    workers: int | None,
-    baseline: str | None,
-    fail_on_regression: bool,
+    settings: Sweep, out: str | None, folders: list[str], workers: int | None, **options: Any
 ) -> "Outcome":
     """Run a sweep against the server at PREFECT_API_URL, or else an embedded one."""
     # Keys from that server must be in the environment before the workers start.
     may_load_keys = os.environ.get("PREFECT_API_URL") and settings.models()
     with _prefect() as run, ExitStack() as stack:
         from nextprobe.tasks.dispatch import planning
-        from nextprobe.tasks.dispatch.pool import pool_for, usable_cores
+        from nextprobe.tasks.dispatch.pool import pool_for, pool_size
         from nextprobe.tasks.storage.location import is_remote, locate
 
-        manifest = planning.plan(settings, module_folders)
+        manifest = planning.plan(settings, folders)
         address = planning.address_for(manifest, out)
         folder = locate(address).folder
         if not is_remote(address):
             planning.continuing(manifest, folder)
         if not (settings.dask or may_load_keys):
-            count = min(workers or settings.workers(usable_cores()), len(manifest.trials()))
+            count = pool_size(settings, workers, len(manifest.trials()))
             stack.enter_context(pool_for(folder).running(count))
 
         from nextprobe.core.tracking import tracking_uri
         from nextprobe.flows.sweep import sweep
 
         tracking_uri()
-        folders = list(module_folders)
-        return run(
-            lambda: sweep(settings, address, folders, workers, False, baseline, fail_on_regression)
-        )
+        return run(lambda: sweep(settings, address, folders, workers, **options))
 
 
-def launch_report(
-    folder: str, arms: list[str] | None, baseline: str | None, fail_on_regression: bool
-) -> "Outcome":
+def launch_report(folder: str, **options: Any) -> "Outcome":
     """The same for a report."""
     with _prefect() as run:
         from nextprobe.tasks.reporting.previous import require_sweep
@@ -62,7 +52,7 @@ def launch_report(
         require_sweep(folder)
         from nextprobe.flows.report import report
 
-        return run(lambda: report(folder, arms, baseline, fail_on_regression))
+        return run(lambda: report(folder, **options))
 
 
 @contextmanager

@@ -21,8 +21,8 @@ LOGIN, SERVERS_LOGIN = "PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRIN
 START_SECONDS = 600
 
 
-class Background:
-    """Starts in the background, and ends when its `with` block does."""
+class Service:
+    """Starts in the background, and ends when its `with` block does. A web server has a `port`."""
 
     def __init__(
         self,
@@ -30,9 +30,11 @@ class Background:
         target: str,
         *arguments: object,
         environment: Mapping[str, str],
+        port: int = 0,
         inherit: Sequence[int] = (),
     ) -> None:
-        self._title = title
+        self.url = f"http://{HOST}:{port}"
+        self._title = f"{title} at {self.url}" if port else title
         self._log = TemporaryFile()  # noqa: SIM115
         self._child = Child(
             target, *map(str, arguments), environment=environment, inherit=inherit, output=self._log
@@ -53,23 +55,6 @@ class Background:
             cause = f": {last_line}" if last_line and ending.startswith("status") else "."
             raise ChildProcessError(f"{self._title} stopped with {ending}{cause}")
 
-
-class LocalServer(Background):
-    """A web server in the background."""
-
-    def __init__(
-        self,
-        title: str,
-        target: str,
-        *arguments: object,
-        port: int,
-        environment: Mapping[str, str],
-        inherit: Sequence[int] = (),
-    ) -> None:
-        self.url = f"http://{HOST}:{port}"
-        title = f"{title} at {self.url}"
-        super().__init__(title, target, *arguments, environment=environment, inherit=inherit)
-
     def wait_until_ready(self, health: str) -> None:
         """Return once it answers at this path."""
         deadline = time.monotonic() + START_SECONDS
@@ -83,7 +68,7 @@ class LocalServer(Background):
         raise ChildProcessError(f"{self._title} did not start in {START_SECONDS} s.")
 
 
-def watch(*services: Background) -> NoReturn:
+def watch(*services: Service) -> NoReturn:
     """Wait for an interrupt, or for one of them to fail."""
     while True:
         for service in services:
@@ -100,6 +85,12 @@ def listen(port: int, option: str) -> socket.socket:
         raise InputError(
             f"Cannot listen on port {port} ({reason}). Give another {option}."
         ) from None
+
+
+def free_port(port: int, option: str) -> int:
+    """The same, for a server that takes the port itself."""
+    with listen(port, option) as probe:
+        return int(probe.getsockname()[1])
 
 
 def new_login() -> str:

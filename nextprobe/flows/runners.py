@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -16,7 +15,8 @@ import nextprobe
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.excerpts import one_line
 from nextprobe.tasks.dispatch.batch import Batch, run_batch
-from nextprobe.tasks.dispatch.pool import pool_for
+from nextprobe.tasks.dispatch.pool import pool_for, pool_size
+from nextprobe.tasks.setup.settings import Sweep
 from nextprobe.tasks.storage.attempts import Row
 from nextprobe.tasks.storage.location import visiting
 
@@ -39,14 +39,16 @@ def run_here(batch: Batch) -> list[Row]:
 
 
 @contextmanager
-def on_this_machine(folder: Path, workers: int) -> Iterator[Runner]:
-    """Leaving kills the processes."""
-    with pool_for(folder).running(workers):
-        yield Runner(run_here.submit, lambda: workers)
+def runner_for(settings: Sweep, folder: Path, workers: int | None, trials: int) -> Iterator[Runner]:
+    """Leaving ends the processes."""
+    if settings.dask:
+        yield from _on_dask(settings.dask, workers)
+        return
+    with pool_for(folder).running(size := pool_size(settings, workers, trials)):
+        yield Runner(run_here.submit, lambda: size)
 
 
-@contextmanager
-def on_dask(address: str, workers: int | None) -> Iterator[Runner]:
+def _on_dask(address: str, workers: int | None) -> Iterator[Runner]:
     """By default there is a batch for each thread that the cluster has at the time."""
     try:
         from distributed import KilledWorker
@@ -66,7 +68,12 @@ def on_dask(address: str, workers: int | None) -> Iterator[Runner]:
                 f"No Dask scheduler answers at {address} ({one_line(error)}). Start it, or mend "
                 'the key, as in dask = "tcp://host:8786".'
             ) from None
-        _require_fit_workers(client, cluster.obstacle)
+        needs = nextprobe.__version__, get_current_settings().api.url
+        for worker, found in client.run(cluster.obstacle, *needs, on_error="return").items():
+            if isinstance(found, ImportError):
+                found = "lacks a package. Install 'nextprobe[dask]' there"
+            if found:
+                raise InputError(f"The Dask worker at {worker} {found}.")
         try:
             yield Runner(
                 lambda batch: runner.submit(cluster.run_on_cluster, {"batch": batch, "run": run}),
@@ -76,15 +83,4 @@ def on_dask(address: str, workers: int | None) -> Iterator[Runner]:
             raise RunFailed(f"{one_line(error)} Run the sweep again to resume it.") from None
         finally:
             with suppress(OSError):
-                client.run(cluster.dismiss, run, on_error="ignore")
-
-
-def _require_fit_workers(client: Any, obstacle: Callable[[str, str], str | None]) -> None:
-    api = get_current_settings().api.url
-    for worker, found in client.run(
-        obstacle, nextprobe.__version__, api, on_error="return"
-    ).items():
-        if isinstance(found, ImportError):
-            found = "lacks a package. Install 'nextprobe[dask]' there"
-        if found:
-            raise InputError(f"The Dask worker at {worker} {found}.")
+                client.run(cluster.release, run, on_error="ignore")

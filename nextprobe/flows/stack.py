@@ -5,26 +5,24 @@ Imports are late on purpose: Prefect reads its settings when it is imported.
 
 import os
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
-import filelock
-
-from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
 from nextprobe.core.telemetry import apply_defaults
 from nextprobe.flows.local import (
     HOST,
     LOGIN,
     SERVERS_LOGIN,
-    Background,
-    LocalServer,
+    Service,
     avoid_proxies,
+    free_port,
     listen,
     new_login,
     watch,
 )
+from nextprobe.flows.server import prefect_server
 from nextprobe.flows.ui import mlflow_server
 
 Announce = Callable[[dict[str, str], dict[str, str]], None]
@@ -34,8 +32,7 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
     """Announce the pages and the variables that lead to them, and run until interrupted."""
     with ExitStack() as stack:
         listener = stack.enter_context(listen(prefect_port, "--prefect-port"))
-        with listen(mlflow_port, "--mlflow-port") as probe:
-            mlflow_port = probe.getsockname()[1]
+        mlflow_port = free_port(mlflow_port, "--mlflow-port")
         state = home() / "prefect"
         _point_at(f"http://{HOST}:{listener.getsockname()[1]}", state)
         # Whoever reaches Prefect can run code on its worker, and every local user reaches it.
@@ -43,9 +40,11 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
         os.environ[LOGIN] = os.environ[SERVERS_LOGIN] = given or _login(state / "login")
 
         from nextprobe.flows import work_pool
+        from nextprobe.tasks.storage.location import sole_use
 
         work_pool.check_name("pool", pool)
-        stack.enter_context(_only_one(state))
+        running = f"`nextprobe up` is already running on {home()}"
+        stack.enter_context(sole_use(state / "up.lock", running))
         prefect = stack.enter_context(_prefect_server(listener, state))
 
         from prefect import get_client
@@ -63,7 +62,7 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
             work_pool.ensure_pool(client, pool)
             work_pool.mark_lost_runs(client, pool)
         worker = stack.enter_context(
-            Background("The worker", f"{work_pool.__name__}:work", pool, environment={})
+            Service("The worker", f"{work_pool.__name__}:work", pool, environment={})
         )
         mlflow.wait_until_ready("/health")
         shared = ["PREFECT_API_URL", "MLFLOW_TRACKING_URI", "NEXTPROBE_HOME"]
@@ -95,19 +94,7 @@ def _login(path: Path) -> str:
     return login
 
 
-@contextmanager
-def _only_one(state: Path) -> Iterator[None]:
-    try:
-        held = filelock.FileLock(state / "up.lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"`nextprobe up` is already running on {home()}. Use that one, or stop it."
-        ) from None
-    with held:
-        yield
-
-
-def _prefect_server(listener: socket.socket, state: Path) -> LocalServer:
+def _prefect_server(listener: socket.socket, state: Path) -> Service:
     if not (state / "started").exists():
         # A first migration that was cut off cannot be carried on.
         for part in state.glob("prefect.db*"):
@@ -121,21 +108,4 @@ def _prefect_server(listener: socket.socket, state: Path) -> LocalServer:
         # By default any web page that the user opens could start runs.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": os.environ["PREFECT_API_URL"][: -len("/api")],
     }
-    with listener:
-        return LocalServer(
-            "Prefect",
-            f"{__name__}:serve",
-            listener.fileno(),
-            port=listener.getsockname()[1],
-            environment=environment,
-            inherit=[listener.fileno()],
-        )
-
-
-def serve(descriptor: str) -> None:
-    """What the Prefect server's process runs."""
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    config = uvicorn.Config(create_app(final=True), log_level="error")
-    uvicorn.Server(config).run([socket.socket(fileno=int(descriptor))])
+    return prefect_server(listener, environment, is_ephemeral=False)

@@ -1,8 +1,6 @@
 """The sweep flow: settings become a manifest, then tasks of trials, then a report."""
 
 import math
-from contextlib import AbstractContextManager
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -11,13 +9,12 @@ from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from nextprobe.flows import runners
 from nextprobe.flows.keys import load_keys
 from nextprobe.flows.progress import progress_bar
 from nextprobe.flows.report import report
+from nextprobe.flows.runners import runner_for
 from nextprobe.tasks.dispatch import planning
 from nextprobe.tasks.dispatch.batch import Batch
-from nextprobe.tasks.dispatch.pool import usable_cores
 from nextprobe.tasks.dispatch.preflight import check_agents
 from nextprobe.tasks.dispatch.schedule import Schedule
 from nextprobe.tasks.reporting.previous import require_sweep
@@ -92,7 +89,7 @@ def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> 
     with progress_bar(manifest, schedule.waiting(), notes) as advance:
         if not schedule:
             return
-        with _runner(settings, location.folder, workers, len(schedule)) as runner:
+        with runner_for(settings, location.folder, workers, len(schedule)) as runner:
             finished: SimpleQueue[tuple[Batch, PrefectFuture[Any]]] = SimpleQueue()
             seconds = math.inf if settings.trials_per_task else 2 * schedule.task_seconds
             running, width = 0, runner.width()
@@ -107,11 +104,3 @@ def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> 
                     running, width = running - 1, runner.width()
                     advance(schedule.learn(batch.attempts, future.result()))
     location.pull()
-
-
-def _runner(
-    settings: Sweep, folder: Path, workers: int | None, trials: int
-) -> AbstractContextManager[runners.Runner]:
-    if settings.dask:
-        return runners.on_dask(settings.dask, workers)
-    return runners.on_this_machine(folder, min(workers or settings.workers(usable_cores()), trials))

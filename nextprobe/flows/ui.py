@@ -6,7 +6,7 @@ from collections.abc import Callable
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import home
 from nextprobe.core.telemetry import apply_defaults
-from nextprobe.flows.local import HOST, LocalServer, listen, watch
+from nextprobe.flows.local import HOST, Service, free_port, watch
 
 
 def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
@@ -24,16 +24,14 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
     if address := web_address(uri):
         announce(address)
         return
-    with listen(port, "--port") as probe:
-        port = probe.getsockname()[1]
-    with mlflow_server(uri, port) as server:
+    with mlflow_server(uri, free_port(port, "--port")) as server:
         page = experiment_page(uri)
         server.wait_until_ready("/health")
         announce(server.url + page)
         watch(server)
 
 
-def mlflow_server(store: str, port: int) -> LocalServer:
+def mlflow_server(store: str, port: int) -> Service:
     """Start MLflow on a database, without waiting for it."""
     environment = {
         # The store's address may hold a password, so it stays off the command line.
@@ -41,7 +39,7 @@ def mlflow_server(store: str, port: int) -> LocalServer:
         "MLFLOW_DEFAULT_ARTIFACT_ROOT": (home() / "artifacts").as_uri(),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    return LocalServer("MLflow", f"{__name__}:serve", port, port=port, environment=environment)
+    return Service("MLflow", f"{__name__}:serve", port, port=port, environment=environment)
 
 
 def serve(port: str) -> None:

@@ -6,7 +6,6 @@ their differences are paired.
 
 import itertools
 import math
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,7 +19,7 @@ from nextprobe.core.types import Array
 from nextprobe.profiles import plots, speedups
 from nextprobe.profiles.bootstrap import RESAMPLES, interval
 from nextprobe.profiles.speedups import LEVELS, Speedups
-from nextprobe.profiles.summary import Summary
+from nextprobe.profiles.summary import Summary, metric_name
 
 # With fewer, a bootstrap's interval leaves out much of a search's luck.
 FEW_REPETITIONS = 5
@@ -247,8 +246,3 @@ def _of(table: pd.DataFrame, domain: str) -> pd.DataFrame:
 
 def _values(row: dict[str, Any], examples: str, score: str) -> Array:
     return np.array(row[examples] if len(row[examples]) else [row[score]], dtype=float)
-
-
-def metric_name(domain: str, name: str) -> str:
-    """MLflow takes few signs in a name."""
-    return f"{re.sub(r'[^-0-9A-Za-z_ ]', '_', domain)}/{name}" if domain else name

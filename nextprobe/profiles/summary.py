@@ -1,5 +1,6 @@
 """What a report, a terminal and MLflow are given of a sweep, whatever its kind."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -52,3 +53,8 @@ class Summary(ABC):
     @abstractmethod
     def metrics(self) -> dict[str, dict[str, Any]]:
         """Each arm's figures and curves. A curve is a dict from step to value."""
+
+
+def metric_name(domain: str, name: str) -> str:
+    """MLflow takes few signs in a name."""
+    return f"{re.sub(r'[^-0-9A-Za-z_ ]', '_', domain)}/{name}" if domain else name

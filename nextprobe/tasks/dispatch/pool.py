@@ -15,6 +15,7 @@ from pathlib import Path
 
 from nextprobe.core import termination
 from nextprobe.core.process import Child, relay
+from nextprobe.tasks.setup.settings import Sweep
 from nextprobe.tasks.storage.attempts import CRASHED, TIMEOUT, Key
 from nextprobe.tasks.storage.spool import Spool
 
@@ -30,9 +31,11 @@ class PoolClosedError(RuntimeError):
     """The sweep is being stopped."""
 
 
-def usable_cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def pool_size(sweep: Sweep, workers: int | None, trials: int) -> int:
+    """By default, a worker for each core. An agent mostly waits, and needs no core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    agents = sweep.model_concurrency * any(arm.model for arm in sweep.arms)
+    return min(workers or max(cores or 1, agents), trials)
 
 
 class Worker:
@@ -54,12 +57,12 @@ class Worker:
             with log.open("a", encoding="utf-8") as file:
                 file.write(line)
 
-        self._scribe = relay(self.child.process.stdout, append)
+        self._logger = relay(self.child.process.stdout, append)
 
     def kill(self) -> None:
         """End it, with its last words in the log."""
         self.child.kill()
-        self._scribe.join(1)
+        self._logger.join(1)
 
     def start_up(self) -> bool:
         """Wait until it has done its imports, which count against no trial's time."""

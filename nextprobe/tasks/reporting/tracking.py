@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 
 from nextprobe.core.tracking import EXPERIMENT, experiment, log_values, tracking_uri
 from nextprobe.profiles.changes import WORSE
-from nextprobe.profiles.domain_summary import metric_name
+from nextprobe.profiles.summary import metric_name
 from nextprobe.tasks.reporting.traces import SWEEP_TAG, link, log_traces
 from nextprobe.tasks.reporting.views import Outcome
 from nextprobe.tasks.setup.manifest import Manifest

@@ -281,24 +281,25 @@ class Sweep(SweepTable):
         """The same sweep, which no longer needs the files of its arms' controllers."""
         return self.model_copy(update={"arms": tuple(arm.with_text(folders) for arm in self.arms)})
 
-    def with_model(self, model: str) -> Self:
-        """The same study of another model. What was particular to the old one is dropped."""
-        if len({arm.model for arm in self.arms} - {None}) != 1:
+    def with_models(self, of_arms: str | None, of_domains: str | None = None) -> Self:
+        """The same study of other models. What was particular to the old ones is dropped."""
+        table, dropped = self.model_dump(), {"extra": None, "prices": None}
+        agents = [arm for arm in table["arms"] if "model" in arm]
+        judges = [domain["model"] for domain in table["domains"] or () if domain["model"]]
+        if of_arms and len({arm["model"] for arm in agents}) != 1:
             raise InputError("--model needs a sweep whose agent arms all have the same model.")
-        table = self.model_dump()
-        for arm in table["arms"]:
-            if "model" in arm:
-                arm |= {"model": model, "extra": None, "prices": None}
-        return self.checked(table | {"name": f"{self.name} {model}"}, "--model")
-
-    def with_domain_model(self, model: str) -> Self:
-        """The same study with another model in every domain that has one."""
-        table = self.model_dump()
-        if not (judged := [domain for domain in table["domains"] or () if domain["model"]]):
+        if of_domains and not judges:
             raise InputError("--domain-model needs a sweep with a domain that has a model.")
-        for domain in judged:
-            domain["model"] |= {"model": model, "extra": None, "prices": None}
-        return self.checked(table | {"name": f"{self.name} on {model}"}, "--domain-model")
+        sweep = self
+        for model, tables, flag, suffix in (
+            (of_arms, agents, "--model", f" {of_arms}"),
+            (of_domains, judges, "--domain-model", f" on {of_domains}"),
+        ):
+            if model:
+                for keys in tables:
+                    keys |= dropped | {"model": model}
+                sweep = self.checked(table | {"name": sweep.name + suffix}, flag)
+        return sweep
 
     def models(self) -> dict[str, AgentKeys]:
         """The keys of each language model, by what calls it."""
@@ -310,10 +311,6 @@ class Sweep(SweepTable):
         names = [self.problems.library, *(arm.solver for arm in self.arms)]
         names += [domain.domain for domain in self.domains or ()]
         return [name.partition(":")[0] for name in names if plugins.is_reference(name)]
-
-    def workers(self, cores: int) -> int:
-        """How many trials run at once by default. An agent mostly waits, and needs no core."""
-        return max(cores, self.model_concurrency if any(arm.model for arm in self.arms) else 1)
 
     @classmethod
     def from_toml(cls, content: bytes, origin: str, default_name: str) -> Self:

@@ -46,7 +46,7 @@ class AgentTrial:
         self.run_dir = folder / journals[-1]
         if self.run_dir.exists():  # Of an attempt whose history was lost. Its replies still serve.
             self.run_dir.rename(f"{self.run_dir}-{uuid.uuid4().hex[:8]}")
-        self.earlier = sorted(self.run_dir.parent.glob(f"{trial.digest()}-*"))
+        self._earlier = sorted(self.run_dir.parent.glob(f"{trial.digest()}-*"))
         gate.spool.note(run=journals[-1])
 
     def open(self, toolbox: Toolbox) -> Run:
@@ -57,10 +57,6 @@ class AgentTrial:
         return open_run(
             space, gate.budget, toolbox, seed=self.seed, stopping=stopping, run_dir=self.run_dir
         )
-
-    def rounds(self) -> Rounds:
-        """What evaluates the run's points."""
-        return Rounds(self.gate.fun)
 
     def spent(self, total: Usage) -> None:
         """Record what the model has taken so far, in case the trial is killed."""
@@ -76,7 +72,7 @@ class AgentTrial:
             self.gate.spool.note(isolation=runner.isolation)
         try:
             with closing(self.open(runner)) as run:
-                result = self.rounds().finish(run)
+                result = Rounds(self.gate.fun).finish(run)
         except (InputError, ConnectionError) as error:
             raise (runner.failure or error) from None
         if runner.failure and not settings.fallback:
@@ -87,7 +83,7 @@ class AgentTrial:
     def _paid_for(self) -> Path | None:
         """The earlier attempt with the most replies; they need not be bought again."""
         counts = {}
-        for folder in self.earlier:
+        for folder in self._earlier:
             with suppress(InputError):  # It may have been stopped before it had a journal.
                 counts[folder] = len(read_run(folder).replies)
         return max(filter(counts.get, counts), key=counts.__getitem__, default=None)

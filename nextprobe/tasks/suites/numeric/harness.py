@@ -70,7 +70,7 @@ def run(trial: AgentTrial) -> Any:
 
     program, settings = PROGRAMS[trial.arm.harness], trial.arm.to_agent(fallback=False)
     session = Session(settings, _model(trial.arm), TIME_SHARE * trial.time_limit, trial.spent)
-    executable, rounds = _executable(program), trial.rounds()
+    executable, rounds = _executable(program), Rounds(trial.gate.fun)
     trial.gate.spool.note(harness_version=tidy(launch.ask(executable, "--version")))
     trial.gate.spool.note(isolation=walls.choose_isolation(None))
     with closing(trial.open(session)) as opened:

@@ -177,8 +177,8 @@ def test_a_bad_agent_arm_is_refused(arm, words):
 
 
 def test_a_study_takes_another_model():
-    study = settings.read("no_tools")[0].with_model("mine")
+    study = settings.read("no_tools")[0].with_models("mine")
     assert [(arm.model, arm.extra) for arm in study.arms] == [("mine", None)] * 2
     assert (study.name, study.arms[1].tools[0]) == ("no_tools mine", "points")
     with pytest.raises(InputError, match="same model"):
-        settings.read("models")[0].with_model("mine")
+        settings.read("models")[0].with_models("mine")
