@@ -107,5 +107,9 @@ class Histories:
 def _by_attempt(rows: pa.Table) -> dict[Key, pa.Table]:
     """Each in the order of its evaluations' numbers."""
     rows = rows.sort_by([(column, "ascending") for column in KEY_COLUMNS])
-    places = rows.select(ATTEMPT).to_pandas().groupby(ATTEMPT).indices.values()
-    return {key_of(rows[at[0] :][:1].to_pylist()[0]): rows[at[0] : at[-1] + 1] for at in places}
+    counts = rows.group_by(ATTEMPT, use_threads=False).aggregate([([], "count_all")])
+    found, first = {}, 0
+    for group in sorted(counts.to_pylist(), key=key_of):
+        found[key_of(group)] = rows.slice(first, group["count_all"])
+        first += group["count_all"]
+    return found

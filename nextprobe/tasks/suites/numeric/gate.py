@@ -73,15 +73,16 @@ class Gate:
 
     def ended(self, evaluations: Sequence[Evaluation[Array]]) -> None:
         """Spool an evaluation."""
-        [evaluation], now = evaluations, time.time()
+        [evaluation] = evaluations
+        assert evaluation.asked and evaluation.told
         point, [observed] = evaluation.input, evaluation.outputs
         self.spool.write(
             "evaluation",
             x=point.tolist(),
             observed=observed,
             clean=evaluation.details,
-            elapsed=now - self.began,
-            seconds=now - (evaluation.asked or now),
+            elapsed=evaluation.told - self.began,
+            seconds=evaluation.told - evaluation.asked,
             **evaluation.origin._asdict(),
         )
         self._places[point.tobytes()] = evaluation.id - 1
