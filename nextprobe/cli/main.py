@@ -28,16 +28,8 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
-app.command(deploy)
-app.command(mcp)
-app.command(minimize)
-app.command(optimize)
-app.command(report)
-app.command(show)
-app.command(sweep)
-app.command(ui)
-app.command(up)
-app.command(verify)
+for function in (deploy, mcp, minimize, optimize, report, show, sweep, ui, up, verify):
+    app.command(function)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError
+from nextprobe.core.excerpts import tidy
 from nextprobe.core.files import home
 from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
@@ -29,6 +29,26 @@ from nextprobe.solvers.opening import open_run
 
 # A program that fails this often before its first value is taken to be broken, not flaky.
 MOST_OPENING_FAILURES = 8
+
+
+class _Probation:
+    """An objective, and how it has failed since the history had `earlier` evaluations."""
+
+    def __init__(self, objective: Callable[[Array], float]) -> None:
+        self._objective, self._causes, self.earlier = objective, list[str](), 0
+
+    def __call__(self, x: Array) -> float:
+        try:
+            return self._objective(x)
+        except ProgramFailed as error:
+            self._causes.append(tidy(str(error)))
+            raise
+
+    def cause(self, history: History) -> str:
+        """Why it is taken to be broken, if it is. A timeout or a nan may be the point's fault."""
+        has_no_value = len(history.errors) == len(history)
+        is_plain = len(self._causes) == len(history) - self.earlier >= MOST_OPENING_FAILURES
+        return self._causes[0] if has_no_value and is_plain else ""
 
 
 def run_job(job: Job, folder: Path) -> Path:
@@ -65,7 +85,9 @@ def open_job(
     run_dir = folder / job.run_dir.expanduser() if job.run_dir else usual
     if workspaces:
         workspaces.keep_in(run_dir)
-    rounds = Rounds(objective, (), job.workers, "skip", None)
+    probation = _Probation(objective)
+    rounds = Rounds(probation, (), job.workers, "skip", None)
+    stopping = Stopping(job.target, job.max_time, lambda _: bool(probation.cause(run.env.history)))
     run: Run = open_run(
         space,
         job.budget,
@@ -73,19 +95,19 @@ def open_job(
         model=model,
         noisy=job.noisy,
         seed=job.seed,
-        stopping=Stopping(job.target, job.max_time, lambda _: _is_broken(run.env.history)),
+        stopping=stopping,
         history=earlier,
         run_dir=run_dir,
         identity=identity,
     )
+    probation.earlier = len(run.env.history)
     resumed = f", resumed after {run.env.spent} evaluations" if run.env.spent else ""
     print(f"Run: {run_dir}{resumed}", file=sys.stderr)
     with closing(run), stack:
         yield run, rounds, run_dir
-    if _is_broken(history := run.env.history):
+    if cause := probation.cause(history := run.env.history):
         # Set aside, so that the mended program starts with a whole budget and no false failures.
         (run_dir / journal.FILE).replace(run_dir / f"broken-{journal.FILE}")
-        cause = history.errors[0].partition(": ")[2]
         raise InputError(
             f"The program failed at each of the first {len(history)} points: {cause}. Mend it, or "
             "let it give nan where it cannot work, and run again."
@@ -102,14 +124,6 @@ def _space(job: Job) -> Space:
     usual = [next(guessed) if free else 1.0 for free in space.free]
     return make_space(
         space.x0, bounds, [v.scale or s for v, s in zip(variables, usual, strict=True)]
-    )
-
-
-def _is_broken(history: History) -> bool:
-    return (
-        history.least == math.inf
-        and len(history.errors) == len(history) >= MOST_OPENING_FAILURES
-        and all(error.startswith(ProgramFailed.__name__) for error in history.errors.values())
     )
 
 

@@ -9,17 +9,10 @@ from pathlib import Path
 from nextprobe.core.errors import InputError
 from nextprobe.jobs.flags import McpFlags, NumberFlags, TextFlags, given, spelled
 from nextprobe.jobs.job import read_job
-from nextprobe.jobs.program_run import open_job
 from nextprobe.jobs.text.job import read_text_job
 from nextprobe.jobs.text.run import open_text_job
-from nextprobe.solvers.agent.harness.server import ToolServer
-from nextprobe.solvers.agent.settings import Agent
-from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.text.backends import CONSTANTS
-from nextprobe.solvers.text.checks import checked
-from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.dialogue import Dialogue
-from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.server import TextServer
 from nextprobe.solvers.tool_server import McpServer
 
@@ -39,6 +32,12 @@ def serve(words: Sequence[str], flags: McpFlags) -> None:
 
 
 def _numeric_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> McpServer:
+    # These load SciPy, which a text's client should not wait for.
+    from nextprobe.jobs.program_run import open_job
+    from nextprobe.solvers.agent.harness.server import ToolServer
+    from nextprobe.solvers.agent.settings import Agent
+    from nextprobe.solvers.agent.toolbox import Toolbox
+
     job, folder = read_job(words, flags)
     box = Toolbox(job.agent.to_agent() if job.agent else Agent())
     run, rounds, _ = stack.enter_context(open_job(job, folder, box))
@@ -55,11 +54,10 @@ def _text_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> Mcp
         raise InputError("--backend constants has no proposer to serve; run `nextprobe optimize`.")
     opened = stack.enter_context(open_text_job(job))
     opened.engine.display_progress_bar = False
-    config, subject = checked(GEPAConfig(opened.engine)), opened.subject
-    run = TextRun(subject.task, subject.evaluator, subject.batch_evaluator, config, stack)
+    run = opened.make_run(None)
+    stack.enter_context(run.stack)
     run.open()
     print(f"Run: {opened.run_dir}", file=sys.stderr)
-    opened.announce()
     dialogue = Dialogue(run, opened.conclude)
     stack.callback(lambda: opened.rescue(dialogue.so_far()))
-    return TextServer(dialogue, run, subject.name.name)
+    return TextServer(dialogue, run, opened.subject.name.name)

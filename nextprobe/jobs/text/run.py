@@ -10,6 +10,7 @@ from typing import Any
 from nextprobe.core import journal
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.files import home
+from nextprobe.core.model.settings import Model
 from nextprobe.evaluators.probation import BrokenEvaluator
 from nextprobe.jobs.text.job import TextJob, in_flags
 from nextprobe.jobs.text.subject import Subject, open_subject
@@ -22,6 +23,7 @@ from nextprobe.solvers.text.entry import finite
 from nextprobe.solvers.text.identity import digest
 from nextprobe.solvers.text.optimize import search_text
 from nextprobe.solvers.text.result import GEPAResult
+from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.store import read_text_run
 
 BASE_BUDGET, BUDGET_PER_EXAMPLE = 100, 10
@@ -31,12 +33,9 @@ def run_text_job(job: TextJob) -> dict[str, Any]:
     """Run or resume a job; save its winners, and sum it up."""
     job = job.with_backend(has_proposer=bool(job.model))
     with redirect_stdout(sys.stderr), open_text_job(job) as opened:
-        subject = opened.subject
-        model = None if job.backend == CONSTANTS else job.to_model()
-        config = checked(GEPAConfig(opened.engine, ReflectionConfig(reflection_lm=model)))
-        opened.announce()
+        run = opened.make_run(None if job.backend == CONSTANTS else job.to_model())
         try:
-            result = search_text(subject.task, subject.evaluator, subject.batch_evaluator, config)
+            result = search_text(run)
         except BaseException as error:
             opened.rescue(getattr(error, "partial_result", None))
             raise
@@ -91,10 +90,13 @@ class OpenJob:
         self._spent_earlier, scored = self._progress()
         subject.probation.is_over = bool(scored)
 
-    def announce(self) -> None:
-        """Say so if the run is resumed."""
+    def make_run(self, model: Model | None) -> TextRun:
+        """The search, not yet opened. The user is told if it is resumed."""
         if self._spent_earlier:
             print(f"Resuming after {self._spent_earlier} evaluations.", file=sys.stderr)
+        config = checked(GEPAConfig(self.engine, ReflectionConfig(reflection_lm=model)))
+        subject = self.subject
+        return TextRun(subject.task, subject.evaluator, subject.batch_evaluator, config)
 
     def rescue(self, so_far: GEPAResult | None) -> None:
         """Save what a run that is cut short has gained."""

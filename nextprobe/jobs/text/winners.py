@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +23,7 @@ class Winners:
 
     def __init__(self, file: TextFile, name: Path, out: Path | None, run_dir: Path) -> None:
         self._file, self._record = file, run_dir / RECORD
-        self._written: dict[str, str] = {}
-        # Without a record that can be read, every file counts as the user's.
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            record = json.loads(self._record.read_bytes())
-            self._written = dict(MIGRATIONS.upgrade(record, record["version"], RECORD)["files"])
+        self._written = _read_record(self._record)
         self._path = out or name.with_stem(f"{name.stem}.best")
         if out and file.is_at(out):
             raise InputError(f"--out leads to {file.path}, which is never overwritten; change it.")
@@ -71,6 +66,16 @@ class Winners:
             return False
         known = self._written.get(str(path.resolve()))
         return not path.exists() or bool(known and path.is_file() and known == _digest(path))
+
+
+def _read_record(path: Path) -> dict[str, str]:
+    """Without one that can be read, every file counts as the user's."""
+    try:
+        record = json.loads(path.read_bytes())
+        version, _ = int(record["version"]), dict(record["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+    return dict(MIGRATIONS.upgrade(record, version, str(path))["files"])
 
 
 def _names(examples: Sequence[object]) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 from nextprobe.core.errors import InputError
@@ -61,26 +61,20 @@ def optimize_anything(
     """
     config = checked(config)
     task = Task(seed_candidate, dataset, valset, test_set, objective, background)
-    result = search_text(task, evaluator, batch_evaluator, config)
+    result = search_text(TextRun(task, evaluator, batch_evaluator, config))
     if not result.success:
         warnings.warn(f"{result.message} The result is the best so far.", stacklevel=2)
     return result
 
 
-def search_text(
-    task: Task,
-    evaluator: Callable[..., Any] | None,
-    batch_evaluator: Callable[..., Any] | None,
-    config: GEPAConfig,
-) -> GEPAResult:
-    """The same, for a task and settings that have been checked."""
-    template = None
+def search_text(run: TextRun) -> GEPAResult:
+    """Open a run, search until it ends, and close it."""
+    task, config, template = run.task, run.config, None
     if config.engine.backend == CONSTANTS:
         from nextprobe.solvers.text.constants.backend import ConstantsSearch, template_of
 
         template = template_of(task.seed)
-    with ExitStack() as stack:
-        run = TextRun(task, evaluator, batch_evaluator, config, stack)
+    with run.stack as stack:
         if not run.stoppers and all(getattr(config.engine, cap) is None for cap in CAPS):
             raise InputError(
                 "The run needs an end. Give config=GEPAConfig(engine=EngineConfig("

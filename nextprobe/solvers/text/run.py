@@ -33,7 +33,8 @@ from nextprobe.solvers.text.task import REFINER, Mode, Task
 
 
 class TextRun:
-    """Making one checks the arguments and touches nothing. `open` takes the folder."""
+    """Making one checks the arguments and touches nothing. `open` takes the folder, and
+    closing `stack` lets go of all."""
 
     def __init__(
         self,
@@ -41,10 +42,9 @@ class TextRun:
         evaluator: Callable[..., Any] | None,
         batch_evaluator: Callable[..., Any] | None,
         config: GEPAConfig,
-        stack: ExitStack,
     ) -> None:
         engine, reflection = config.engine, config.reflection
-        self.task, self.config, self.stack = task, config, stack
+        self.task, self.config, self.stack = task, config, ExitStack()
         self.stoppers = list(stoppers.flattened(config.stop_callbacks))
         declared = evaluator if batch_evaluator is None else batch_evaluator
         engine.noisy = engine.noisy or getattr(declared, "noisy", None) is True
@@ -52,7 +52,7 @@ class TextRun:
             engine.evaluator_id = engine.evaluator_id or name
         self.seed = int(engine.seed or 0)
         width = engine.max_workers or (os.cpu_count() if engine.parallel else None) or 1
-        self.workers = stack.enter_context(closing(Workers(width)))
+        self.workers = self.stack.enter_context(closing(Workers(width)))
         keys = [getattr(reflection.reflection_lm, "api_key", None)]
         keys.append((reflection.reflection_lm_kwargs or {}).get("api_key"))
         refiner = config.refiner.refiner_lm if config.refiner else None

@@ -1,7 +1,7 @@
 """The text server's answers, without a transport. Each `process` starts afresh."""
 
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import pytest
 from mcp import types
@@ -26,8 +26,8 @@ def process(tmp_path):
     def serve(evaluator=length, seed="a", backend="pareto", **splits):
         engine = EngineConfig(run_dir=tmp_path, max_metric_calls=400, backend=backend)
         config = checked(GEPAConfig(engine))
-        with ExitStack() as stack:
-            run = TextRun(Task(seed, objective="Long.", **splits), evaluator, None, config, stack)
+        run = TextRun(Task(seed, objective="Long.", **splits), evaluator, None, config)
+        with run.stack:
             run.open()
             summary = dict.fromkeys(("message", "best_file", "test", "domain"), "")
             dialogue = Dialogue(run, lambda _: summary)

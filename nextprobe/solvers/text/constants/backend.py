@@ -36,7 +36,7 @@ def template_of(seed: Candidate | None) -> Template:
         warnings.warn(
             f"Only {len(template.axes)} of the seed's {len(template.axes) + template.left_out} "
             "numbers are tuned. To choose them, end their lines with the comment `# tune`.",
-            stacklevel=3,
+            stacklevel=4,
         )
     return template
 

@@ -59,6 +59,9 @@ class Exploration:
 
     def steps(self, allowance: int) -> Steps:
         """Ends if no number matters, or when several searches in a row find no new point."""
+        for k, axis in enumerate(self._axes):
+            if axis.is_log and min(self._start[k], self.best[k]) <= 0:  # It has crossed before.
+                self._axes[k] = axis.signed()
         if self._noisy:  # No number can be shown to change nothing.
             self.live = list(range(len(self._axes)))
         else:

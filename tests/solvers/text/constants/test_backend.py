@@ -66,7 +66,7 @@ def test_generalization_is_judged_on_the_validation_set():
 
 def test_each_of_many_tasks_gets_constants_of_its_own():
     tasks = [-4, 1, 5]
-    result = tune(score, 500, dataset=tasks)
+    result = tune(score, 120, dataset=tasks)
     for place, holders in result.per_val_instance_best_candidates.items():
         text = result.candidates[min(holders)]["current_candidate"]
         assert score(text, tasks[place]) > -0.2
@@ -93,6 +93,15 @@ def test_a_resumed_run_pays_for_nothing_twice(tmp_path):
     second = tune(evaluator, 100, run_dir=tmp_path)
     assert len(set(evaluator.calls)) == len(evaluator.calls) == second.total_metric_calls
     assert score(first.best_candidate) < -0.1 < score(second.best_candidate)
+
+
+def test_a_run_resumes_after_a_number_has_changed_its_sign(tmp_path):
+    def below_zero(text):
+        return -((tomllib.loads(text)["b"] + 1) ** 2)
+
+    for budget in (20, 30):
+        result = tune(below_zero, budget, "b = 0.5", run_dir=tmp_path)
+        assert tomllib.loads(result.best_candidate)["b"] < 0
 
 
 @pytest.mark.parametrize(("start", "message"), [("Only words.", "no number"), (None, "seed")])
