@@ -10,7 +10,7 @@ import pytest
 
 from nextprobe.cli.main import main
 from nextprobe.evaluators import domains
-from tests.cli.test_mcp_text import connect, text
+from tests.cli.forked import connect, text
 from tests.endpoint import Turn
 
 FAKE = """
@@ -139,13 +139,17 @@ def test_a_contradiction_is_refused(capsys, words, complaint):
     assert not list(Path().iterdir())
 
 
+def with_own_domains(words):
+    domains.__path__.insert(0, ".")
+    return main(words)
+
+
 def test_a_client_proposes_for_a_domain():
     Path("cloudcast.py").write_text(FAKE)
-    prelude = "import nextprobe.evaluators.domains as d; d.__path__.insert(0, '.'); "
 
     async def talk():
         words = "--domain", "cloudcast", "--option", "batched=true"
-        async with connect(*words, prelude=prelude) as client:
+        async with connect(*words, command=with_own_domains) as client:
             task = await client.call_tool("task")
             await client.call_tool("propose", {"text": "longer"})
             return text(task), text(await client.call_tool("finish"))

@@ -8,11 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from mcp import Client, MCPError, StdioServerParameters
+from mcp import MCPError
 
 from nextprobe.cli.main import main
 from nextprobe.solvers.agent.catalogue import OFFERED
 from nextprobe.solvers.agent.record import read_run
+from tests.cli import forked
+from tests.cli.forked import text
 
 OBJECTIVE = """
 import os, time
@@ -39,16 +41,7 @@ def bowl(home, user_module):
 
 
 def connect(*words, **options):
-    command = "import sys; from nextprobe.cli.main import main; sys.exit(main())"
-    arguments = ["-c", command, "mcp", "--run-dir", "run", *words]
-    # The client passes on few variables, and a checkout that is not installed needs this one.
-    path = {"PYTHONPATH": str(Path(__file__).parents[2])}
-    server = StdioServerParameters(command=sys.executable, args=arguments, env=path)
-    return Client(server, **options)
-
-
-def text(result):
-    return "\n".join(part.text for part in result.content)
+    return forked.connect("--run-dir", "run", *words, **options)
 
 
 def calls():

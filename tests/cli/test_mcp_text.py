@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from nextprobe.cli.main import main
+from tests.cli.forked import connect, text
 
 EVALUATORS = """
 import os, time
@@ -37,20 +38,6 @@ def module(home, user_module):
     return user_module(EVALUATORS)
 
 
-def connect(*words, prelude="", **options):
-    command = f"{prelude}import sys; from nextprobe.cli.main import main; sys.exit(main())"
-    # The client passes on few variables, and a checkout that is not installed needs this one.
-    path = {"PYTHONPATH": str(Path(__file__).parents[2])}
-    server = StdioServerParameters(
-        command=sys.executable, args=["-c", command, "mcp", *words], env=path
-    )
-    return Client(server, **options)
-
-
-def text(result):
-    return "\n".join(part.text for part in result.content if part.type == "text")
-
-
 def calls():
     return Path("notes/calls").read_text().split()
 
@@ -59,7 +46,7 @@ def test_a_client_improves_a_file_across_a_kill(module):
     words = "f.py", "--evaluator", f"{module}:length", "--budget", "5", "--objective", "Be long."
     words += "--allow-write", "notes"
     Path("notes").mkdir()
-    prelude, strays = "import os; print(os.getpid(), file=open('pid', 'w')); ", []
+    strays, pids = [], []
 
     async def note(message):
         strays.append(message)
@@ -67,10 +54,11 @@ def test_a_client_improves_a_file_across_a_kill(module):
     async def kill(spent, budget, message):
         if len(calls()) == 3:
             strays.append((spent, budget))
-            os.kill(int(Path("pid").read_text()), signal.SIGKILL)
+            os.kill(pids[0], signal.SIGKILL)
 
     async def first():
-        async with connect(*words, prelude=prelude, message_handler=note) as client:
+        async with connect(*words, message_handler=note) as client:
+            pids.append(client.pid)
             tools = (await client.list_tools()).tools
             assert [tool.name for tool in tools] == ["task", "propose", "status", "finish"]
             assert "Nothing has been scored" in text(await client.call_tool("status"))
@@ -134,8 +122,15 @@ def test_a_seedless_client_learns_nothing_of_held_out_examples_until_the_end(mod
 
 
 def test_a_client_that_leaves_early_leaves_the_best_so_far(module):
+    """Here the client starts the server itself, as a user's does."""
+    command = "import sys; from nextprobe.cli.main import main; sys.exit(main())"
+    words = ["-c", command, "mcp", "f.py", "--evaluator", "sh -c 'wc -c < $0'"]
+    # The client passes on few variables, and a checkout that is not installed needs this one.
+    path = {"PYTHONPATH": str(Path(__file__).parents[2])}
+    server = StdioServerParameters(command=sys.executable, args=words, env=path)
+
     async def talk():
-        async with connect("f.py", "--evaluator", "sh -c 'wc -c < $0'") as client:
+        async with Client(server) as client:
             await client.call_tool("task")
             await client.call_tool("propose", {"text": "def f():\n    return 22"})
 

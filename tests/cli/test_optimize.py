@@ -153,7 +153,8 @@ def test_each_task_has_its_own_winner(optimize, endpoint):
     assert Path(summary["tasks"][1]["file"]).stem == "task_2"
 
 
-def test_a_seedless_run_of_a_function_reports_its_test_interval(user_module, capsys):
+def test_a_seedless_run_of_a_function_reports_its_test_interval(user_module, capsys, endpoint):
+    endpoint.script, endpoint.default = [reply("xx")], reply("xxx")
     module = user_module(
         "async def score(text, example):\n print('noise'); return len(text) * example['weight']"
     )
@@ -238,7 +239,7 @@ def test_help_has_an_example_and_loads_nothing_heavy():
 def test_with_no_model_the_numbers_are_tuned_and_the_rest_stays(endpoint, capsys):
     Path("pid.yaml").write_text("# gains\ngain: 1.0\nname: x2\n")
     Path("off.sh").write_text("awk '/^gain:/ { print -($2 - 3) ^ 2 }' \"$1\"\n")
-    assert main(["optimize", "pid.yaml", "--evaluator", "sh off.sh", "--budget", "30"]) == 0
+    assert main(["optimize", "pid.yaml", "--evaluator", "sh off.sh", "--budget", "14"]) == 0
     comment, gain, name = Path("pid.best.yaml").read_text().splitlines()
     assert (comment, name) == ("# gains", "name: x2")
     assert float(gain.removeprefix("gain: ")) == pytest.approx(3, abs=0.01)

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import uuid
 from pathlib import Path
 
@@ -12,8 +11,9 @@ import pytest
 
 from nextprobe import minimize
 from nextprobe.cli.main import main
+from tests.cli.forked import started
+from tests.endpoint import Turn
 
-NEXTPROBE = [sys.executable, "-c", "from nextprobe.cli.main import main; exit(main())"]
 HOLDING = "[ -e go ] || { echo >> began; sleep 600; }; echo 1"
 
 
@@ -43,30 +43,33 @@ def test_a_timeout_ends_a_grandchild_in_its_own_session(home, endpoint, kind, mo
 
 @pytest.mark.parametrize("name", ["minimize", "optimize"])
 def test_sigterm_is_an_interruption(home, endpoint, name, eventually, capsys):
+    endpoint.default = Turn(text="```\nk = 2\n```")
     Path("job.sh").write_text(HOLDING)
     Path("began").touch()
     first, *rest = commands("job.sh")[name]
     rest[rest.index("--budget") + 1] = "4"
     words = [first, "--allow-write", "began", *rest]
     for count in range(1, 4 if name == "minimize" else 2):
-        with subprocess.Popen([*NEXTPROBE, *words], stderr=subprocess.PIPE) as process:
+        Path("errors").write_text("")
+        with started(main, words, streams={2: "errors"}) as process:
             eventually(lambda count=count: len(Path("began").read_text()) == count)
             process.terminate()
-            assert b"Interrupted" in process.stderr.read()
-        assert process.returncode == 143
+        assert process.exitcode == 143 and "Interrupted" in Path("errors").read_text()
     Path("go").touch()
     assert main(words) == 0
     summary = json.loads(capsys.readouterr().out)
     assert summary.get("x", {"x": 1}) == {"x": 1} and summary.get("seed_score", 1) == 1
 
 
+def terminated_run():
+    minimize(lambda x: os.kill(os.getpid(), signal.SIGTERM), [1.0], budget=9, run_dir="run")
+
+
 def test_sigterm_never_counts_against_a_python_objectives_point(home):
-    code = (
-        "import os, nextprobe\n"
-        "nextprobe.minimize(lambda x: os.kill(os.getpid(), 15), [1.0], budget=9, run_dir='run')"
-    )
     for _ in range(3):
-        assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
+        with started(terminated_run) as process:
+            pass
+        assert process.exitcode == -signal.SIGTERM
     result = minimize(lambda x: (x[0] - 1) ** 2, [1.0], budget=9, run_dir="run")
     assert (result.x[0], result.fun) == (1, 0)
 

@@ -18,7 +18,7 @@ import nextprobe
 from benchmarks.text.simulated import Graded, ManyTasks
 from nextprobe.cli.main import main
 from nextprobe.core import journal
-from nextprobe.core.image import png
+from nextprobe.core.image import inline
 from nextprobe.jobs.viewing import cards
 from nextprobe.jobs.viewing.record import TextRecord
 from nextprobe.jobs.viewing.text_page import MOST_CARDS
@@ -29,6 +29,12 @@ pytestmark = pytest.mark.usefixtures("home")
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Plots are made, but not turned into pixels, which takes most of the time."""
+    monkeypatch.setattr("nextprobe.jobs.viewing.text_page.embedded", lambda figure: "")
 
 
 class Page(HTMLParser):
@@ -88,7 +94,7 @@ def test_a_single_task_run_with_a_failure_costs_and_images(capsys):
         return -1 / len(candidate), {
             "<script>key": "<script>value",
             "images": [
-                png(PIXEL),
+                inline(PIXEL),
                 nextprobe.Image(url="http://127.0.0.1:1/a.png"),
                 nextprobe.Image(base64_data=drawing, media_type="image/svg+xml"),
             ],
@@ -136,7 +142,7 @@ def test_a_generalization_run_agrees_with_its_result(capsys):
     assert re.search("Mode: generalization\nScore: .* -> .*validation.\nTest.*95% interv", printed)
 
 
-def test_a_multi_task_run_names_each_tasks_best_and_draws_merges(capsys):
+def test_a_multi_task_run_names_each_tasks_best_and_draws_merges(capsys, undrawn):
     task, sections = ManyTasks(0, 10), {"merge": nextprobe.MergeConfig()}
     result = optimize(task.seed, task.evaluate, task.propose, 300, sections, **task.arguments)
     _, page = show(capsys)
@@ -146,7 +152,7 @@ def test_a_multi_task_run_names_each_tasks_best_and_draws_merges(capsys):
     assert re.search('<path class="edge[ a-z]* merge"', page.html)
 
 
-def test_a_seedless_run_gives_seed_draft_and_revision_their_own_replies(capsys):
+def test_a_seedless_run_gives_seed_draft_and_revision_their_own_replies(capsys, undrawn):
     proposer, sections = scripted("a", "bb", "ccc"), {"refiner": nextprobe.RefinerConfig()}
     optimize(None, lambda text: len(text), proposer, 3, sections, objective="Be long.")
     _, page = show(capsys)
@@ -155,7 +161,7 @@ def test_a_seedless_run_gives_seed_draft_and_revision_their_own_replies(capsys):
     assert '<path class="edge line refine"' in page.html
 
 
-def test_only_the_changed_one_of_named_parts_has_a_difference(capsys):
+def test_only_the_changed_one_of_named_parts_has_a_difference(capsys, undrawn):
     seed = {"<b>code": "a = 1\nb = 2\n", "prompt": "Stay."}
     optimize(seed, lambda parts: len(parts["<b>code"]), scripted("a = 1\nb = 20"), 2)
     _, page = show(capsys)
@@ -188,7 +194,7 @@ def test_a_run_in_which_every_evaluation_failed(capsys):
     assert "<h1>No score</h1>" in page.html
 
 
-def test_a_run_is_shown_while_it_goes_on(capsys):
+def test_a_run_is_shown_while_it_goes_on(capsys, undrawn):
     seen = []
 
     def evaluate(text):
@@ -201,7 +207,7 @@ def test_a_run_is_shown_while_it_goes_on(capsys):
     assert "Reply" in seen[1][1].card(1)
 
 
-def test_a_killed_run(capsys):
+def test_a_killed_run(capsys, undrawn):
     program = """if True:
         import os, nextprobe
         config = nextprobe.GEPAConfig(
@@ -218,11 +224,11 @@ def test_a_killed_run(capsys):
     assert TextRecord(Path("run")).frame["status"].tolist() == ["ok", "unfinished"]
 
 
-def test_long_side_information_and_large_images_are_bounded(capsys, monkeypatch):
+def test_long_side_information_and_large_images_are_bounded(capsys, undrawn, monkeypatch):
     monkeypatch.setattr(cards, "PICTURE_BYTES", 1500)
 
     def evaluate(text):
-        image = png(PIXEL + text.encode() * 400)
+        image = inline(PIXEL + text.encode() * 400)
         return len(text), {"log": "x" * 250_000, "error": "the cause", "image": image}
 
     optimize("a", evaluate, scripted("bb", "ccc"), 3)
@@ -231,7 +237,7 @@ def test_long_side_information_and_large_images_are_bounded(capsys, monkeypatch)
     assert "<img" in page.card(2) and "to keep the page small" in page.card(0)
 
 
-def test_ten_thousand_candidates_give_a_small_page_that_says_what_is_left_out(capsys):
+def test_ten_thousand_candidates_give_a_small_page_that_says_what_is_left_out(capsys, undrawn):
     size, winner, rows = 10_000, 5000, []
     for k in range(size):
         text, parents = json.dumps({"current_candidate": f"text {k}"}), [k - 1][:k]

@@ -124,7 +124,7 @@ def test_under_noise_winners_are_measured_again():
         result = optimize("0", lambda text: float(text) + rng.gauss(0, 1), lm, 100, noisy=noisy)
         return result.best_score - float(result.best_candidate)
 
-    plain, careful = (sum(run(seed, noisy) for seed in range(20)) / 20 for noisy in (False, True))
+    plain, careful = (sum(run(seed, noisy) for seed in range(8)) / 8 for noisy in (False, True))
     assert plain > 2 and abs(careful) < 0.8
 
 

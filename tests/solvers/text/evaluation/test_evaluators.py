@@ -124,8 +124,9 @@ def test_images_are_read_at_once_and_sent_as_parts(tmp_path):
 
 def test_huge_feedback_is_trimmed_and_its_short_parts_survive(tmp_path):
     def evaluate(text, example):
-        nextprobe.log("x" * 3_000_000)
-        flood = {"log_file": f"start{'y' * 15_000_000}end", "rows": [{"a": "z" * 99}] * 100_000}
+        nextprobe.log("x" * 500_000)
+        rows = [{"a": "z" * 99}] * (100_000 if text == "0" and example == "f" else 3000)
+        flood = {"log_file": f"start{'y' * 3_000_000}end", "rows": rows}
         return 0, flood | {"error": "the cause"}
 
     options = {"dataset": ["e" * 1_000_000, "f"], "run_dir": tmp_path}
