@@ -9,7 +9,7 @@ from typing import Any
 from nextprobe import data
 from nextprobe.core.errors import InputError, unknown
 from nextprobe.core.names import choose
-from nextprobe.solvers.numeric import analysis
+from nextprobe.solvers.numeric import analysis, moves
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.methods import (
     cma,
@@ -17,7 +17,6 @@ from nextprobe.solvers.numeric.methods import (
     quadratic,
     quasi_newton,
     rebuild,
-    single,
     surrogate,
 )
 from nextprobe.solvers.numeric.methods.base import Arguments, Method, SearchArguments
@@ -106,12 +105,12 @@ TOOLS: dict[str, Tool] = {
         SearchTool("cma_es", cma.CmaArguments, cma.Cma),
         SearchTool("surrogate", surrogate.SurrogateArguments, surrogate.Surrogate),
         SearchTool("rebuild", rebuild.RebuildArguments, rebuild.Rebuild),
-        SearchTool("model_step", single.ModelStepArguments, single.ModelStep),
-        SearchTool("newton_jump", single.NewtonJumpArguments, single.NewtonJump),
-        SearchTool("repair", single.RepairArguments, single.Repair),
-        SearchTool("direction", single.DirectionArguments, single.Direction),
-        SearchTool("poll_set", single.PollSetArguments, single.PollSet),
-        SearchTool("points", single.PointsArguments, single.Points),
+        SearchTool("model_step", moves.ModelStepArguments, moves.ModelStep),
+        SearchTool("newton_jump", moves.NewtonJumpArguments, moves.NewtonJump),
+        SearchTool("repair", moves.RepairArguments, moves.Repair),
+        SearchTool("direction", moves.DirectionArguments, moves.Direction),
+        SearchTool("poll_set", moves.PollSetArguments, moves.PollSet),
+        SearchTool("points", moves.PointsArguments, moves.Points),
         AnalysisTool("situation", analysis.SituationArguments, analysis.situation),
         AnalysisTool("history", analysis.HistoryArguments, analysis.history),
         AnalysisTool("geometry", analysis.GeometryArguments, analysis.geometry),
