@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sysconfig
 from contextlib import ExitStack, contextmanager
@@ -11,6 +10,7 @@ import pytest
 
 from nextprobe.cli.main import main
 from nextprobe.flows.server import embedded_server
+from tests.tasks.shortcuts import migrated, undrawn  # noqa: F401
 
 
 @contextmanager
@@ -45,25 +45,11 @@ def server():
         yield variables
 
 
-@pytest.fixture(scope="session")
-def empty_database(tmp_path_factory):
-    from mlflow import MlflowClient
-
-    path = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
-    MlflowClient(f"sqlite:///{path}").search_experiments()
-    return path
-
-
 @pytest.fixture
-def migrated(home, empty_database):
-    """The state folder has MLflow's database already, which takes seconds to make."""
-    (home / ".nextprobe").mkdir()
-    shutil.copy(empty_database, home / ".nextprobe")
-
-
-@pytest.fixture
-def command(home, server, migrated, capsys):
+def command(home, server, request, capsys):
     """Run a command in this process, against the shared server. Give its output and its errors."""
+    for shortcut in ("migrated", "undrawn"):
+        request.getfixturevalue(shortcut)
 
     def run(*arguments, status=0, **environment):
         with pointed_at(server | environment):

@@ -17,6 +17,7 @@ from nextprobe.tasks.setup.settings import read
 from nextprobe.tasks.storage import mending
 from nextprobe.tasks.storage.store import Store
 from tests.promises.test_samples import SAMPLES, contents, printed
+from tests.tasks.shortcuts import undrawn  # noqa: F401
 from tests.tasks.sweeps import resume, summarize
 
 FINISHED = ["sweep", "text_sweep"]
@@ -42,6 +43,7 @@ def run_again(sweep):
     return made
 
 
+@pytest.mark.usefixtures("undrawn")
 @pytest.mark.parametrize("sweep", FINISHED)
 def test_a_finished_sweep_verifies_and_scores_as_it_did(capsys, reported, sweep):
     before = contents(sweep)

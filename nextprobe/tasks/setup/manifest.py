@@ -1,5 +1,6 @@
 """The manifest: a sweep's settings with every name resolved, its seeds, and the code that ran."""
 
+import functools
 import hashlib
 import json
 import platform
@@ -163,6 +164,7 @@ class Manifest(BaseModel):
         return found
 
 
+@functools.cache
 def package_versions() -> dict[str, str]:
     """The versions of Python and of the packages that bear on results."""
     versions = {name: metadata.version(name) for name in PACKAGES.split()}

@@ -29,14 +29,14 @@ def test_a_trial_that_hangs_or_dies_fails_alone_and_keeps_its_history(
     planned, user_module, tmp_path, eventually, is_gone
 ):
     module = user_module(USERS_CODE)
-    arms = [{"name": name, "solver": f"{module}:{name}"} for name in ("hangs", "dies", "works")]
+    arms = [{"name": name, "solver": f"{module}:{name}"} for name in ("dies", "works", "hangs")]
     manifest = planned(arms=arms, names=["ROSENBR"])
     manifest.save(tmp_path)
     store, pool = Store(tmp_path), Pool(tmp_path)
     with pool.running(1):
         for trial in manifest.trials():
             path = spool.begin(store.spools, key := Key(trial, 1), 100)
-            pool.run(key, path, seconds=4 if trial.arm == "hangs" else 120)
+            pool.run(key, path, seconds=2 if trial.arm == "hangs" else 120)
     recover(manifest, store)
     trials = store.trials().set_index("arm")
     assert dict(trials["status"]) == {"hangs": "timeout", "dies": "crashed", "works": "completed"}

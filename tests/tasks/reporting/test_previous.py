@@ -12,7 +12,7 @@ SOLVERS = """
 
 
 @pytest.fixture
-def night(planned, run_here, user_module, home):
+def night(planned, run_here, user_module, home, undrawn):
     module = user_module(SOLVERS)
 
     def run(solver, **keys):

@@ -5,7 +5,7 @@ from nextprobe.tasks.reporting import tracking
 
 
 def test_a_sweep_is_one_parent_and_a_child_an_arm_however_often_it_is_logged(
-    planned, run_here, home, monkeypatch, reported
+    planned, run_here, home, monkeypatch, reported, undrawn
 ):
     monkeypatch.setenv("NEXTPROBE_HOME", str(home / "odd ?#%41 name"))
     manifest = planned(arms=["bds", "powell", "newuoa"])

@@ -30,8 +30,9 @@ def problems():
 
 
 def test_no_request_holds_a_name_or_a_clean_value_and_no_file_the_key(
-    endpoint, planned, run_here, user_module, home, reported
+    endpoint, planned, run_here, user_module, home, reported, migrated, monkeypatch
 ):
+    monkeypatch.setattr("nextprobe.profiles.plots.DRAWN_ORDERS", ())
     looks = Turn([*((tool, {}) for tool in LOOKS), ("method", {"name": "taylor"})], text=KEY)
     endpoint.script = [looks, call("poll_set"), call("taylor", allowance=9), looks, Turn()]
     endpoint.script += [error(400, "context length"), call("autopilot", allowance=3)]

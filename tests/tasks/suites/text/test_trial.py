@@ -120,7 +120,9 @@ def test_a_noisy_winner_is_judged_afresh(toy, tmp_path):
     assert summary.trials["test_evaluations"].item() == 2
 
 
-def test_after_an_outage_the_next_attempt_pays_for_nothing_twice(toy, tmp_path, endpoint, reported):
+def test_after_an_outage_the_next_attempt_pays_for_nothing_twice(
+    toy, tmp_path, endpoint, reported, undrawn
+):
     manifest, down = toy(), error(503, "down")
     endpoint.script = [add_one] * 4 + [down] * 2
     first = run(manifest, tmp_path / "out")

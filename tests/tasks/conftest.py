@@ -1,0 +1,1 @@
+from tests.tasks.shortcuts import migrated, undrawn  # noqa: F401
