@@ -408,7 +408,7 @@ def test_a_text_sweep_runs_the_domain(home, endpoint):
     run_text_sweep(manifest, home / "out")
     [trial] = Store(home / "out").trials().to_dict("records")
     assert trial["status"] == "completed" and trial["evaluations"] > 3 and endpoint.answered
-    assert "nextprobe.solvers.numeric" in manifest.versions[0]
+    assert {"nextprobe.solvers", "nextprobe.catalog"} <= set(manifest.versions[0])
 
 
 def test_a_harness_is_offered_the_domain(home):
