@@ -155,7 +155,7 @@ def serving() -> Iterator[str]:
     options += ["--port", port, "--jinja", "--chat-template-file", HERE / "chat.jinja"]
     # Its threads spin while they wait for each other, which is very slow if a core is busy.
     options += ["--threads", max((os.cpu_count() or 1) // 2, 1)]
-    words = "nextprobe.core.child.launch:become", ".", "llama-server", *options
+    words = "os:execlp", "llama-server", "llama-server", *options
     with Service("llama.cpp", *words, port=port, environment={}) as server:
         server.wait_until_ready("/health")
         yield server.url

@@ -56,10 +56,8 @@ def scheduler(home):
             "--local-directory",
             home,
         )
-        arguments = [*map(str, ("/", *command, *flags))]
-        workers = [
-            Child("nextprobe.core.child.launch:become", *arguments, environment={}) for _ in "ab"
-        ]
+        words = ["env", "--chdir=/", *map(str, (*command, *flags))]
+        workers = [Child("os:execlp", "env", *words, environment={}) for _ in "ab"]
         try:
             cluster.wait_for_workers(2, timeout=120)
             yield address

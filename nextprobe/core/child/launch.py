@@ -30,12 +30,6 @@ def launch(scratch: str, *command: str) -> None:
         except OSError as error:
             fault.write(str(error))
             return
-    become(".", *command)
-
-
-def become(folder: str, *command: str) -> None:
-    """A Child's target that turns it into another program, which the supervisor then watches."""
-    os.chdir(folder)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them.
         signal.signal(number, signal.SIG_DFL)
     try:

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from nextprobe.core.model.settings import Model
 
 
 class Client:
-    """Threads may share it. Count on its `meter` what earlier sittings took."""
+    """Threads may share it. Count on its `meter` what earlier processes took."""
 
     def __init__(
         self, model: Model, max_calls: int | None = None, max_cost: float | None = None
@@ -63,11 +64,8 @@ class Client:
 
 def check(model: Model, tools: Sequence[ToolSpec] = ()) -> None:
     """Make one small call, so that a wrong key, name or setting raises its ModelError now."""
-    client = Client(model)
-    try:
+    with closing(Client(model)) as client:
         client.complete([Message("user", "Reply OK.")], tools)
-    finally:
-        client.close()
 
 
 def _clean(plain: Any) -> Any:

@@ -194,15 +194,12 @@ def one_core() -> Iterator[list[int]]:
 
 def _call_back(function: Any, given: list[Any], named: dict[str, Any]) -> list[Any]:
     try:
-        try:
-            if (
-                named
-                or not inspect.isfunction(function)
-                or len(given) != function.__code__.co_argcount
-            ):
-                inspect.signature(function).bind(*given, **named)
-        except TypeError as error:
-            raise Denied(f"The function was called wrongly: {error}.") from None
         return ["answer", function(*given, **named)]
     except Denied as denial:
         return ["denied", str(denial)]
+    except TypeError:
+        try:
+            inspect.signature(function).bind(*given, **named)
+        except TypeError as error:
+            return ["denied", f"The function was called wrongly: {error}."]
+        raise

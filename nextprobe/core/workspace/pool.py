@@ -5,24 +5,16 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from nextprobe.core.errors import InputError
+from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.sandbox.isolation import NONE, VARIABLE, choose_isolation
 from nextprobe.core.workspace.confinement import Confinement, Grants
 from nextprobe.core.workspace.copy import LARGEST, is_small
 from nextprobe.core.workspace.survey import Survey
-from nextprobe.core.workspace.workspace import (
-    COPY,
-    NAMESPACES,
-    OVERLAY,
-    SHARED,
-    CannotLaunch,
-    Site,
-    Workspace,
-)
+from nextprobe.core.workspace.workspace import COPY, NAMESPACES, OVERLAY, SHARED, Site, Workspace
 
 FILES = "files"
 
@@ -102,16 +94,13 @@ def _privacy(site: Site, has_overlay: bool) -> str:
 def _works(site: Site, isolation: str, privacy: str) -> bool:
     if sys.platform != "linux":
         return False
-    workspace = Workspace(replace(site, isolation=isolation, privacy=privacy))
-    try:
+    trial = replace(site, isolation=isolation, privacy=privacy)
+    with closing(Workspace(trial)) as workspace, suppress(EvaluatorFault):
         with (child := workspace.start(["true"])).process:
             child.process.wait()
-        with suppress(CannotLaunch):
-            workspace.check()
-            return child.process.returncode >= 0
-        return False
-    finally:
-        workspace.close()
+        workspace.check()
+        return child.process.returncode >= 0
+    return False
 
 
 def _holds_mounts(folder: Path) -> bool:

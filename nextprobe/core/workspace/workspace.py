@@ -29,10 +29,6 @@ SHARED, OVERLAY, COPY = "shared", "overlay", "copy"
 SHARED_MEMORY = Path("/dev/shm")
 
 
-class CannotLaunch(EvaluatorFault):
-    """A workspace could not be set up."""
-
-
 @dataclass(frozen=True)
 class Site:
     """What a run's workspaces have in common. The `privacy` of the folder is SHARED, OVERLAY or
@@ -126,10 +122,10 @@ class Workspace:
         )
 
     def check(self) -> None:
-        """Raise CannotLaunch if a command that has ended never began."""
+        """Raise EvaluatorFault if a command that has ended never began."""
         with suppress(FileNotFoundError):
             if fault := (self._scratch / launch.FAULT).read_text(encoding="utf-8"):
-                raise CannotLaunch(f"The command's private folder could not be set up: {fault}")
+                raise EvaluatorFault(f"The command's private folder could not be set up: {fault}")
 
     def locate(self, name: str) -> Path | None:
         """Where a file is that a finished command names, if it could read that file itself."""
@@ -268,9 +264,8 @@ def _gather(source: Path, target: Path) -> None:
     def move(path: Path) -> bool:
         if path.is_file() and not path.is_symlink():
             with suppress(OSError):
-                (place := target / path.relative_to(source)).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
+                place = target / path.relative_to(source)
+                place.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, place)
         return True
 

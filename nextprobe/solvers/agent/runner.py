@@ -53,8 +53,6 @@ class Runner(Toolbox):
             self.conclude()
             if self._unanswered():
                 self._answer()
-            elif self._bad_turns() >= self.settings.max_bad_turns:
-                self.give_up(f"its last {self.settings.max_bad_turns} replies were of no use")
             else:
                 self._consult()
             if self._run.active:
@@ -94,22 +92,12 @@ class Runner(Toolbox):
         else:
             self.begin(call.name, call.arguments)
 
-    def _bad_turns(self) -> int:
-        """Replies in a row without one useful call, since the agent last took over."""
-        useful = 0
-        for step in reversed(self.steps):
-            if step.kind in (Kind.STOP, Kind.NOTICE) or (
-                step.kind == Kind.CALL and not self.is_bad(step)
-            ):
-                useful = step.reply
-                break
-        return self.reply - useful
-
     def _consult(self) -> None:
         """Get the next reply and make it safe, or else give up."""
-        if self._has_news():
-            self.add(Kind.NOTICE, say("resumed", summary=self.summary()))
         try:
+            self.check_turns()
+            if self._has_news():
+                self.add(Kind.NOTICE, say("resumed", summary=self.summary()))
             reply = self._next_reply()
         except LimitReached as error:
             self.give_up(str(error))

@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.ledger import Chooser
-from nextprobe.core.model.errors import ModelError
+from nextprobe.core.model.errors import LimitReached, ModelError
 from nextprobe.core.model.messages import Reply, ToolSpec, Usage
 from nextprobe.core.names import choose
 from nextprobe.solvers.agent import catalogue, computing, results
@@ -135,10 +135,13 @@ class Toolbox(Driver):
         """Whether no call can spend any more."""
         return bool(self._run.ending) or self._run.is_stopped() or not self._env.remaining
 
-    @property
-    def has_searched(self) -> bool:
-        """Whether any call has spent an evaluation."""
-        return any(step.after > step.before for step in self.steps)
+    def check_turns(self) -> None:
+        """Raise LimitReached after too many replies in a row without one useful call. A reply with
+        no step is an outside harness's own business, such as a summary."""
+        last = next((step.reply for step in reversed(self.steps) if self._ends_bad_turns(step)), 0)
+        bad = {step.reply for step in self.steps if step.reply > last}
+        if len(bad) >= (most := self.settings.max_bad_turns):
+            raise LimitReached(f"its last {most} replies were of no use")
 
     def call(
         self, name: str, arguments: str | Mapping[str, Any], evaluate: Callable[[], object]
@@ -219,7 +222,7 @@ class Toolbox(Driver):
                 self._run.begin(Call(tool.name, arguments), Chooser.AGENT)
             return None
         if tool is FINALIZE:
-            if not self.has_searched and not self.finished:
+            if not (self.finished or any(step.after > step.before for step in self.steps)):
                 raise InputError(say("too_early"))
             self._transcript.note(FINALIZED, self._env.budget)
             self._run.ending = Status.CONTROLLER
@@ -259,9 +262,10 @@ class Toolbox(Driver):
         self._transcript.save(step)
         return step
 
-    def is_bad(self, step: Step) -> bool:
-        """Whether a step was a fault, or one of too many in a row that spent nothing."""
-        return step.kind == Kind.FAULT or self._free_calls(step.number) > MOST_FREE_CALLS
+    def _ends_bad_turns(self, step: Step) -> bool:
+        """A call does, unless it is one of too many that spent nothing. So does a takeover."""
+        is_useful = step.kind == Kind.CALL and self._free_calls(step.number) <= MOST_FREE_CALLS
+        return is_useful or step.kind in (Kind.STOP, Kind.NOTICE)
 
     def _free_calls(self, upto: int | None = None) -> int:
         count = 0

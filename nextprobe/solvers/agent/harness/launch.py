@@ -2,15 +2,16 @@
 
 import functools
 import shutil
-import signal
-import threading
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import tidy
+from nextprobe.core.process import ending
 from nextprobe.core.sandbox.box import Sandbox, Session
 from nextprobe.core.sandbox.process import Process, SandboxFailure
 from nextprobe.solvers.agent.harness.program import NEVER_SECONDS
@@ -31,38 +32,25 @@ def launch(command, variables, prompt, is_asked):
 """
 
 
-class Visit:
-    """One start of a program. Once it `has_ended`, `ending` says how, and `failed` whether badly.
-    `answer` is the standard output of one that `is_asked`."""
+class Exit(NamedTuple):
+    """`ending` says how a program ended, and `last_words` are the end of what it printed. `answer`
+    is the standard output of one that `is_asked`."""
 
-    def __init__(self, process: Process, *orders: object) -> None:
-        self._process = process
-        self._thread = threading.Thread(target=self._attend, args=orders, daemon=True)
-        self.ending, self.failed, self.answer = "", True, ""
-        self._thread.start()
+    failed: bool
+    ending: str
+    last_words: str
+    answer: str
 
-    def has_ended(self) -> bool:
-        """Without waiting."""
-        return not self._thread.is_alive()
 
-    def wait(self) -> None:
-        """Until it has ended."""
-        self._thread.join()
-
-    def last_words(self) -> str:
-        """The end of what it printed."""
-        return tidy(" ".join(self._process.output.strip().splitlines()[-LAST_LINES:])).rstrip(".")
-
-    def _attend(self, *orders: object) -> None:
-        try:
-            self._process.load(LAUNCHER)
-            code, self.answer = self._process.call("launch", *orders)
-        except SandboxFailure as failure:
-            self.ending = f"a failure: {tidy(str(failure).splitlines()[-1]).rstrip('.')}"
-        else:
-            self.failed, self.ending = bool(code), f"status {code}"
-            if code < 0:
-                self.ending = f"signal {-code} ({signal.strsignal(-code)})"
+def _attend(process: Process, *orders: object) -> Exit:
+    try:
+        code, answer = process.load(LAUNCHER).call("launch", *orders)
+        how = ending(code)
+    except SandboxFailure as failure:
+        code, answer = 1, ""
+        how = f"a failure: {tidy(str(failure).splitlines()[-1]).rstrip('.')}"
+    last_lines = process.output.strip().splitlines()[-LAST_LINES:]
+    return Exit(bool(code), how, tidy(" ".join(last_lines)).rstrip("."), answer)
 
 
 class Room:
@@ -79,18 +67,17 @@ class Room:
         prompt: str,
         *,
         is_asked: bool = False,
-    ) -> Iterator[Visit]:
+    ) -> Iterator[Future[Exit]]:
         """The program and all that it starts end with the block."""
         command = [str(self._executable), *arguments]
         environment = dict.fromkeys(("HOME", "TMPDIR"), str(self.home)) | dict(variables)
-        with self._session.process() as process:
-            visit = Visit(process, command, environment, prompt, is_asked)
+        with self._session.process() as process, ThreadPoolExecutor(1) as thread:
+            running = thread.submit(_attend, process, command, environment, prompt, is_asked)
             try:
-                yield visit
+                yield running
             finally:
-                if not visit.has_ended():
+                if not running.done():
                     process.interrupt()
-                visit.wait()
 
 
 @contextmanager
@@ -123,10 +110,10 @@ def ask(executable: Path, *arguments: str) -> str:
     """What a program prints about itself."""
     with (
         open_room(executable, seconds=ASK_SECONDS) as room,
-        room.start(arguments, {}, "", is_asked=True) as visit,
+        room.start(arguments, {}, "", is_asked=True) as running,
     ):
-        visit.wait()
-    if visit.failed:
-        cause = visit.last_words() or visit.ending
+        ended = running.result()
+    if ended.failed:
+        cause = ended.last_words or ended.ending
         raise InputError(f"{executable} does not run in the sandbox ({cause}). Install it again.")
-    return visit.answer
+    return ended.answer

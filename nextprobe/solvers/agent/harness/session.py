@@ -1,16 +1,21 @@
 """A run under an outside harness, held to the same limits as the built-in one."""
 
+import secrets
+import socket
+import threading
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import uvicorn
+from starlette.routing import Route
 
 from nextprobe.core.model.errors import LimitReached, ModelError, Outage
 from nextprobe.core.model.messages import Reply, Usage
 from nextprobe.core.model.meter import Meter
 from nextprobe.core.model.settings import Model
-from nextprobe.solvers.agent.harness.launch import Room, Visit, open_room
-from nextprobe.solvers.agent.harness.loopback import listening
+from nextprobe.solvers.agent.harness.launch import Room, open_room
 from nextprobe.solvers.agent.harness.program import Commands, Program, Setting
 from nextprobe.solvers.agent.harness.relay import Relay
 from nextprobe.solvers.agent.harness.server import ToolServer
@@ -19,6 +24,8 @@ from nextprobe.solvers.agent.settings import Agent
 from nextprobe.solvers.agent.toolbox import Toolbox
 from nextprobe.solvers.agent.wording import say
 from nextprobe.solvers.numeric.rounds import Rounds
+
+HOST = "127.0.0.1"
 
 
 class Session(Toolbox):
@@ -40,7 +47,7 @@ class Session(Toolbox):
         tools = ToolServer(self, self._run, rounds, briefed=True, late=self._is_late)
         relay = Relay(program, self._model, tools.queue, self)
         with (
-            listening(tools, relay, program.path) as (port, *urls),
+            _listening(tools, relay, program.path) as (port, *urls),
             open_room(executable, [port], self.hidden) as room,
         ):
             setting = Setting(executable, room.home, self._model, self.instructions(), *urls)
@@ -54,8 +61,7 @@ class Session(Toolbox):
     def admit(self) -> None:
         """Refuse a model call that the limits do not allow."""
         self._note_undelivered()
-        if self._bad_turns() >= (most := self.settings.max_bad_turns):
-            raise LimitReached(f"its last {most} replies were of no use")
+        self.check_turns()
         self._meter.check()
 
     def replied(self, reply: Reply) -> None:
@@ -74,15 +80,15 @@ class Session(Toolbox):
         arguments, prompt = commands.begin, self.task()
         while not self.finished:
             before = self.reply
-            with room.start(arguments, commands.environment, prompt) as visit:
-                tools.queue.serve(until=partial(self._is_over, visit))
+            with room.start(arguments, commands.environment, prompt) as running:
+                tools.queue.serve(until=lambda: self.finished or self._is_late() or running.done())
             if self.finished:
                 return
             if self._is_late():
                 cause = f"the time limit of {self._seconds:g} s was reached"
                 raise LimitReached(cause) if self.reply else self.failure or Outage(cause)
-            if visit.failed or self.reply == before:
-                cause = f"{title} ended with {visit.ending} ({visit.last_words()})"
+            if (ended := running.result()).failed or self.reply == before:
+                cause = f"{title} ended with {ended.ending} ({ended.last_words})"
                 raise self.failure or ModelError(cause)
             arguments, prompt = commands.resume, say("no_call", remaining=self._env.remaining)
             self.add(Kind.FAULT, prompt)
@@ -94,14 +100,32 @@ class Session(Toolbox):
             for call in self.replies[-1].calls:
                 self.add(Kind.FAULT, say("undelivered"), call.name, call.arguments)
 
-    def _bad_turns(self) -> int:
-        """A reply with no step is the harness's own business, such as a summary."""
-        good = (s for s in reversed(self.steps) if s.kind == Kind.CALL and not self.is_bad(s))
-        useful = next((step.reply for step in good), 0)
-        return len({step.reply for step in self.steps if step.reply > useful})
-
-    def _is_over(self, visit: Visit) -> bool:
-        return self.finished or self._is_late() or visit.has_ended()
-
     def _is_late(self) -> bool:
         return time.monotonic() >= self._deadline
+
+
+@contextmanager
+def _listening(tools: ToolServer, relay: Relay, path: str) -> Iterator[tuple[int, str, str]]:
+    """A web server in a thread, for one harness alone: its port, the tools' address and the
+    model's base URL. A secret in both keeps the machine's other users from the budget and the key.
+    """
+    secret = secrets.token_hex(16)
+    app = tools.mcp.streamable_http_app(
+        streamable_http_path=f"/{secret}/tools",
+        stateless_http=True,
+        json_response=True,
+        custom_starlette_routes=[Route(f"/{secret}{path}", relay.forward, methods=["POST"])],
+    )
+    # What still waits at the end has lost its client: it is cancelled, and that is not news.
+    config = uvicorn.Config(app, log_config=None, log_level="critical", timeout_graceful_shutdown=0)
+    server = uvicorn.Server(config)
+    with socket.create_server((HOST, 0)) as listener:
+        port = listener.getsockname()[1]
+        url = f"http://{HOST}:{port}/{secret}"
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            yield port, f"{url}/tools", url
+        finally:
+            server.should_exit = True
+            thread.join()

@@ -217,11 +217,11 @@ def test_the_program_has_an_empty_room_and_no_key_and_is_ended_with_its_children
     monkeypatch.setenv("MY_SETTING", "private")
     with (
         open_room(stand_ins / "claude") as room,
-        room.start([], {}, "", is_asked=True) as visit,
+        room.start([], {}, "", is_asked=True) as running,
     ):
-        visit.wait()
+        answer = running.result().answer
         assert marked(mark)
-    environment, folder, files = json.loads(visit.answer)
+    environment, folder, files = json.loads(answer)
     assert not {KEY, "private", str(Path.home())} & set(environment.values())
     assert not (files or Path(folder).exists() or room.home.exists() or marked(mark))
 
