@@ -61,9 +61,6 @@ def _read(item: Any) -> Problem:
     x0 = np.atleast_1d(reals(fields["x0"], "x0"))
     if x0.ndim != 1 or not x0.size or not np.isfinite(x0).all():
         raise InputError("x0 must be a flat list of finite numbers.")
-    return Problem(str(fields["name"]), fields["fun"], x0, _box(fields.get("bounds"), x0.size))
-
-
-def _box(bounds: Any, size: int) -> Bounds | None:
-    lower, upper = limits(bounds, size)
-    return Bounds(lower, upper) if np.isfinite([lower, upper]).any() else None
+    box = limits(fields.get("bounds"), x0.size)
+    bounds = Bounds(*box) if np.isfinite(box).any() else None
+    return Problem(str(fields["name"]), fields["fun"], x0, bounds)

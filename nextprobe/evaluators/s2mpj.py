@@ -31,9 +31,13 @@ CHECKED_DISTANCES = (1e-3, 1e-2, 1e-1, 1.0)
 class S2mpj:
     """The problems at their default sizes, whatever OptiProfiler's own configuration says."""
 
-    def catalogue(self) -> list[Entry]:
+    @staticmethod
+    @functools.cache
+    def catalogue() -> list[Entry]:
         """All of its problems that have no constraints other than bounds."""
-        return list(_catalogue())
+        usable = set(s2mpj_select({"ptype": "ub"}, library_options={}))
+        rows = (row for row in s2mpj_collect_info() if row["problem_name"] in usable)
+        return [Entry(row["problem_name"], int(row["dim"]), row["ptype"] == "b") for row in rows]
 
     def load(self, name: str, repetition: int) -> Problem:
         """The same problem for every repetition."""
@@ -52,16 +56,6 @@ def refuse_constrained(names: Iterable[str]) -> None:
             raise InputError(
                 f"Problem {name!r} has constraints other than bounds, which no arm takes. Drop it."
             )
-
-
-@functools.cache
-def _catalogue() -> tuple[Entry, ...]:
-    usable = set(s2mpj_select({"ptype": "ub"}, library_options={}))
-    return tuple(
-        Entry(row["problem_name"], int(row["dim"]), row["ptype"] == "b")
-        for row in s2mpj_collect_info()
-        if row["problem_name"] in usable
-    )
 
 
 @functools.lru_cache(maxsize=512)

@@ -15,11 +15,11 @@ from nextprobe.core.errors import EvaluatorFault, InputError
 from nextprobe.core.excerpts import clip, one_line
 from nextprobe.core.ledger import BudgetSpent
 from nextprobe.core.model.errors import Overflow
-from nextprobe.core.model.messages import Usage
 from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
 from nextprobe.evaluators.budgeted import Budgeted
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
+from nextprobe.evaluators.domains.fixed_model import billed
 from nextprobe.solvers.agent.record import Kind as StepKind
 from nextprobe.solvers.agent.runner import Runner
 from nextprobe.solvers.agent.settings import Agent
@@ -106,7 +106,7 @@ def attempt(text: str, case: Case, time_limit: float, model: Model | None, calls
             made.error = f"The instructions are too long: {controller.failure}."
         elif controller.failure:
             raise EvaluatorFault(f"The agent gave no reply: {controller.failure}")
-        made.facts |= _conduct(controller) | _bill(controller.usage)
+        made.facts |= _conduct(controller) | billed(controller.usage)
     return made
 
 
@@ -137,8 +137,3 @@ def _conduct(runner: Runner) -> dict[str, Any]:
     faults = [clip(step.result, 300) for step in runner.steps if step.kind == StepKind.FAULT]
     facts = {"agent_stop": runner.stop_cause, "corrections": faults[-SHOWN_FAULTS:]}
     return {key: value for key, value in facts.items() if value}
-
-
-def _bill(used: Usage) -> dict[str, Any]:
-    facts = {"model_calls": used.model_calls, "tokens": used.input_tokens + used.output_tokens}
-    return facts | ({"evaluation_cost": used.cost} if math.isfinite(used.cost) else {})

@@ -87,16 +87,15 @@ class Bill:
         self.usage = Usage.total([self.usage, reply.usage])
         return reply
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """For the side information: what is known of calls, tokens and cost."""
-        used = self.usage
-        facts: dict[str, Any] = {"model_calls": used.model_calls}
-        if tokens := used.input_tokens + used.output_tokens:
-            facts["tokens"] = tokens
-        if used.model_calls and math.isfinite(used.cost):
-            facts["evaluation_cost"] = used.cost
-        return facts
+
+def billed(used: Usage) -> dict[str, Any]:
+    """For the side information: what is known of calls, tokens and cost."""
+    facts: dict[str, Any] = {"model_calls": used.model_calls}
+    if tokens := used.input_tokens + used.output_tokens:
+        facts["tokens"] = tokens
+    if used.model_calls and math.isfinite(used.cost):
+        facts["evaluation_cost"] = used.cost
+    return facts
 
 
 def one_object(reply: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.messages import Message, Picture, Reply
 from nextprobe.core.prompts import Phrases
 from nextprobe.evaluators.domains import Invalid, Scored
-from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel, one_object
+from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel, billed, one_object
 
 ASKINGS, KEPT_RENDERINGS, MOST_ASPECTS = 3, 32, 50
 LONGEST_WORDING, SHOWN_TEXT = 2000, 2000
@@ -75,7 +75,7 @@ class Jury:
         pictures = tuple(Picture(content, "image/png") for content in views.values())
         rating, comments = _rate(bill, Message("user", request, pictures=pictures))
         images = {name: inline(content) for name, content in views.items()}
-        return rating / 100, {"comments": comments, "images": images, **facts, **bill.facts}
+        return rating / 100, {"comments": comments, "images": images, **facts, **billed(bill.usage)}
 
 
 def _rate(bill: Bill, request: Message) -> tuple[float, str]:

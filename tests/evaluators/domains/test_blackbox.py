@@ -1,4 +1,5 @@
 import json
+import math
 
 import numpy as np
 import pytest
@@ -26,10 +27,19 @@ def solver(*lines):
     return "from math import nan\ndef solve(f, config, best_xs):\n    " + "\n    ".join(lines)
 
 
+def matches(row):
+    """Whether our formula agrees with the original function at both points of a row."""
+    probes = ("probe_point", "value_at_probe"), ("listed_argmin", "value_at_listed_argmin")
+    return all(
+        math.isclose(problems._value(row, np.array(row[x])), row[y], rel_tol=1e-9, abs_tol=1e-12)
+        for x, y in probes
+    )
+
+
 def test_every_listed_problem_matches_its_probes_and_a_wrong_one_would_not():
     assert len(ROWS) == 36
-    assert all(map(problems.matches, ROWS))
-    assert not any(problems.matches(row | {"value_at_probe": 0.123}) for row in ROWS)
+    assert all(map(matches, ROWS))
+    assert not any(matches(row | {"value_at_probe": 0.123}) for row in ROWS)
     assert len(problems.textbook_problems()) == 35  # Two differ only in their integer variables.
 
 

@@ -7,8 +7,11 @@ from typing import Any
 import pytest
 
 from nextprobe.core.errors import InputError
-from nextprobe.evaluators.domains.kernels.choosing import choose_operations
-from nextprobe.evaluators.domains.kernels.operations import TEXTS, load_operations
+from nextprobe.evaluators.domains.kernels.operations import (
+    TEXTS,
+    choose_operations,
+    load_operations,
+)
 
 torch = pytest.importorskip("torch")
 

@@ -21,7 +21,7 @@ from nextprobe.evaluators.domains.agent_skills.repository import (
     shipped_repository,
 )
 from nextprobe.evaluators.domains.examples import Examples, label
-from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
+from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel, billed
 
 MOST_STEPS, SHOWN_STEPS, SHOWN_TESTS, SHOWN_LOG = 200, 20, 10, 3000
 MOST_GROWTH = 20_000
@@ -67,7 +67,7 @@ def make(
             verdict = _judge(box, buggy, episode.changes, bug, required)
         info |= {"task": task, "step_count": len(episode.steps)}
         info["steps"] = episode.steps[:SHOWN_STEPS]
-        return float(verdict["status"] == "passed"), verdict | info | bill.facts
+        return float(verdict["status"] == "passed"), verdict | info | billed(bill.usage)
 
     return Domain(
         seed_candidate="",

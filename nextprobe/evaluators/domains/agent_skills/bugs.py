@@ -5,7 +5,7 @@ import io
 import random
 import tokenize
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import accumulate, chain, islice, zip_longest
 from typing import NamedTuple
 
 from nextprobe.core.errors import InputError
@@ -88,9 +88,7 @@ def mutations(file: str, text: str) -> Iterator[Mutation]:
         for name, node in _functions(tree, "")
         for line in range(node.body[0].lineno, (node.end_lineno or 0) + 1)
     }
-    starts = [0]
-    for line in text.split("\n"):
-        starts.append(starts[-1] + len(line) + 1)
+    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         (row, column), old = token.start, token.string
         new = SWAPS.get(old) if token.type in (tokenize.OP, tokenize.NAME) else None

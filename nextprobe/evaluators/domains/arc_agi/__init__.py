@@ -12,7 +12,7 @@ from nextprobe.core.sandbox.process import Denied
 from nextprobe.evaluators.domains import Domain, Invalid, Scored, options, shipped, shipped_rows
 from nextprobe.evaluators.domains.arc_agi.grids import Puzzle, mark
 from nextprobe.evaluators.domains.examples import SPLITS, Examples, label
-from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
+from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel, billed
 
 COST_ALLOWED, PENALTY = 1.0, 0.1
 FAILURE = -PENALTY
@@ -105,4 +105,4 @@ class Calls:
     def facts(self) -> dict[str, Any]:
         """For the side information."""
         denied = {"denied_calls": self._denied} if self._denied else {}
-        return {"calls": self._made[:SHOWN_CALLS], **denied, **self.bill.facts}
+        return {"calls": self._made[:SHOWN_CALLS], **denied, **billed(self.bill.usage)}

@@ -28,10 +28,8 @@ def written(grid: Grid) -> str:
 
 def mark(returned: Any, puzzle: Puzzle) -> tuple[bool, dict[str, Any]]:
     """Whether each test input has a right grid among its first two, and a note on each grid."""
-    tests, count = (
-        returned.get("test") if isinstance(returned, dict) else None,
-        len(puzzle.test_inputs),
-    )
+    tests = returned.get("test") if isinstance(returned, dict) else None
+    count = len(puzzle.test_inputs)
     if not (isinstance(tests, list) and len(tests) == count):
         raise Invalid(f'solve must return a dict whose "test" is a list of length {count}.')
     if not all(isinstance(attempts, list) for attempts in tests):

@@ -18,7 +18,6 @@ from nextprobe.evaluators.domains.blackbox.textbook import FUNCTIONS
 
 SHIFT = 0.05, 0.2  # The least and the most, as shares of a side of the box.
 BBOB_BOUND, BBOB_INSTANCES = 5.0, 100_000
-PROBES = ("probe_point", "value_at_probe"), ("listed_argmin", "value_at_listed_argmin")
 
 
 class Hidden(NamedTuple):
@@ -32,16 +31,8 @@ class Hidden(NamedTuple):
 
 @functools.cache
 def textbook_problems() -> dict[str, dict[str, Any]]:
-    """The listed problems whose formula here gives both of the listed values."""
-    return {_name(row): row for row in shipped_rows("blackbox", "problems.jsonl") if matches(row)}
-
-
-def matches(row: dict[str, Any]) -> bool:
-    """Whether our formula agrees with the original function at both points of a row."""
-    return row["name"] in FUNCTIONS and all(
-        math.isclose(_value(row, np.array(row[point])), row[value], rel_tol=1e-9, abs_tol=1e-12)
-        for point, value in PROBES
-    )
+    """The listed problems. A test holds each formula to the original's values at two points."""
+    return {_name(row): row for row in shipped_rows("blackbox", "problems.jsonl")}
 
 
 def names() -> list[str]:

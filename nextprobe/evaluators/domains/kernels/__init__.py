@@ -13,10 +13,9 @@ from nextprobe.core.excerpts import clip
 from nextprobe.core.names import choose
 from nextprobe.core.sandbox.isolation import choose_isolation
 from nextprobe.evaluators.domains import Domain, Scored, options
-from nextprobe.evaluators.domains.kernels.choosing import choose_operations
 from nextprobe.evaluators.domains.kernels.devices import choose_devices
 from nextprobe.evaluators.domains.kernels.judge import Judge
-from nextprobe.evaluators.domains.kernels.operations import Operation
+from nextprobe.evaluators.domains.kernels.operations import Operation, choose_operations
 from nextprobe.evaluators.domains.kernels.timing import Schedule
 
 VERSION, EVALUATIONS_EACH, SHOWN_SOURCE = 1, 30, 12_000

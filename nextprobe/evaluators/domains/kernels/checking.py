@@ -9,13 +9,8 @@ from numpy.typing import NDArray
 
 from nextprobe.core.errors import EvaluatorFault
 from nextprobe.evaluators.domains.kernels.inside import wire
-from nextprobe.evaluators.domains.kernels.sides import (
-    GARBLED,
-    CandidateSide,
-    ReferenceSide,
-    secret,
-)
-from nextprobe.evaluators.domains.kernels.verdict import Rejected
+from nextprobe.evaluators.domains.kernels.sides import CandidateSide, Side, secret
+from nextprobe.evaluators.domains.kernels.verdict import GARBLED, Rejected
 
 # An element may be off by TOLERANCE times its size plus the output's root mean square, and by
 # ROUNDING_MARGIN times the worst error of eager PyTorch on the same inputs.
@@ -66,9 +61,7 @@ def read(samples: Any) -> list[Output]:
 class Checker:
     """Every trial has new secret inputs and parameters."""
 
-    def __init__(
-        self, reference: ReferenceSide, candidate: CandidateSide, allowed: Sequence[str]
-    ) -> None:
+    def __init__(self, reference: Side, candidate: CandidateSide, allowed: Sequence[str]) -> None:
         self.reference, self.candidate, self.allowed = reference, candidate, list(allowed)
 
     def check(self) -> list[float | None]:
@@ -84,8 +77,7 @@ class Checker:
 
     def trial(self, scale: float | None) -> Expected | None:
         """One traced call. None if the reference itself cannot take such inputs."""
-        expected, seeds = self._expect(scale)
-        self._draw(self.candidate, seeds, scale)
+        expected = self._prepare(scale)
         if expected:
             self.candidate("run_traced", self.allowed)
             compare(read(self.candidate("inspect", *expected.where)), expected, "correctness")
@@ -93,8 +85,7 @@ class Checker:
 
     def muted_trial(self, scale: float | None) -> None:
         """What is right without its kernels has the work done elsewhere, however it hides that."""
-        expected, seeds = self._expect(scale)
-        self._draw(self.candidate, seeds, scale)
+        expected = self._prepare(scale)
         if not (expected and any(output.values.any() for output in expected.outputs)):
             return
         try:
@@ -107,30 +98,25 @@ class Checker:
             return
         raise Rejected("rules", "Its result does not come from its kernels: it is right without.")
 
-    def _expect(self, scale: float | None) -> tuple[Expected | None, tuple[int, int]]:
+    def _prepare(self, scale: float | None) -> Expected | None:
+        """Give both sides the same new parameters and inputs, and run the reference on them."""
         seeds, where = (secret(), secret()), (MOST_COMPARED, secret())
         self.candidate("release")
-        self._draw(self.reference, seeds, scale)
+        self.reference.draw(seeds, scale)
         self.reference("run_exactly")
         exact = read(self.reference("sample", *where))
         self.reference("run", "eager")
         eager = read(self.reference("sample", *where))
         self.reference("release")
+        self.candidate.draw(seeds, scale)
         if not all(output.is_finite for output in (*exact, *eager)):
-            return None, seeds
+            return None
         pairs = list(zip(exact, eager, strict=True))
         rounding = [_largest(a.values - b.values) for a, b in pairs]
         if any(r > UNRELIABLE * _largest(a.values) for r, a in zip(rounding, exact, strict=True)):
-            return None, seeds
+            return None
         outputs = [a._replace(dtype=b.dtype) for a, b in pairs]
-        return Expected(outputs, rounding, where, scale, typical(exact)), seeds
-
-    @staticmethod
-    def _draw(
-        side: ReferenceSide | CandidateSide, seeds: tuple[int, int], scale: float | None
-    ) -> None:
-        side("draw_parameters", seeds[0])
-        side("draw_inputs", seeds[1], scale)
+        return Expected(outputs, rounding, where, scale, typical(exact))
 
 
 def compare(outputs: list[Output], expected: Expected, stage: str) -> None:

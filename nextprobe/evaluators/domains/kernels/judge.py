@@ -13,16 +13,9 @@ from nextprobe.evaluators.domains.kernels.inside.wire import CANDIDATE_FILE
 from nextprobe.evaluators.domains.kernels.operations import Operation
 from nextprobe.evaluators.domains.kernels.parsing import parse
 from nextprobe.evaluators.domains.kernels.sessions import POOL, Kind
-from nextprobe.evaluators.domains.kernels.sides import (
-    GARBLED,
-    SHOWN_TEXT,
-    CandidateSide,
-    ReferenceSide,
-    secret,
-    start,
-)
+from nextprobe.evaluators.domains.kernels.sides import SHOWN_TEXT, CandidateSide, Side, secret
 from nextprobe.evaluators.domains.kernels.timing import Schedule, measure
-from nextprobe.evaluators.domains.kernels.verdict import Rejected
+from nextprobe.evaluators.domains.kernels.verdict import GARBLED, Rejected
 
 REFERENCE_SECONDS, SHOWN_KERNELS = 3600.0, 20
 RESOURCES = ("registers", "spilled_bytes", "shared_bytes", "warps", "cubin_bytes")
@@ -52,13 +45,11 @@ class Judge:
     def _run(self, text: str, operation: Operation, device: Device, info: dict[str, Any]) -> float:
         theirs = Kind("candidate", device, self.isolation, self.time_limit)
         ours = Kind("reference", device, self.isolation, REFERENCE_SECONDS)
-        seed = secret()
+        setup = operation.source, device.is_gpu, secret()
         with POOL.session(theirs) as session, session.process({CANDIDATE_FILE: text}) as process:
-            start(process, "candidate", operation.source, device.is_gpu, seed)
-            candidate = CandidateSide(process)
+            candidate = CandidateSide(process, *setup)
             with POOL.session(ours) as other, other.process() as trusted:
-                start(trusted, "reference", operation.source, device.is_gpu, seed)
-                checker = Checker(ReferenceSide(trusted), candidate, operation.allowed)
+                checker = Checker(Side(trusted, *setup), candidate, operation.allowed)
                 try:
                     score = self._stages(checker, info)
                 except Rejected as rejection:

@@ -27,8 +27,8 @@ def parse(candidate: object) -> None:
         raise Rejected("parse", "The file defines no class ModelNew.")
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [node.module] if isinstance(node, ast.ImportFrom) else _names(node)
-            for name in names:
+            for alias in node.names:
+                name = node.module if isinstance(node, ast.ImportFrom) else alias.name
                 if (name or "").partition(".")[0] not in MODULES:
                     error_text = f"It imports {name}, and may import only {', '.join(MODULES)}."
                     raise Rejected("parse", error_text, line=node.lineno)
@@ -39,7 +39,3 @@ def defined(tree: ast.Module) -> set[str]:
     nodes = list(ast.walk(tree))
     stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     return stored | {n.name for n in nodes if isinstance(n, ast.ClassDef | ast.FunctionDef)}
-
-
-def _names(node: ast.Import) -> list[str | None]:
-    return [alias.name for alias in node.names]

@@ -7,16 +7,15 @@ from typing import Any
 from nextprobe.core.errors import EvaluatorFault
 from nextprobe.core.excerpts import clip
 from nextprobe.core.sandbox.process import Process, SandboxFailure
-from nextprobe.evaluators.domains.kernels.verdict import UNJUDGED, Rejected
+from nextprobe.evaluators.domains.kernels.verdict import GARBLED, UNJUDGED, Rejected
 
 SHOWN_TEXT = 3000
-GARBLED = "It tampers with the code that watches it."
 START = """
-from inside.{role} import PLAYER
+from inside.{role} import {player}
 
 def start(*arguments):
     global player
-    player = PLAYER(*arguments)
+    player = {player}(*arguments)
 
 def ask(step, *arguments):
     return getattr(player, step)(*arguments)
@@ -28,23 +27,22 @@ def secret() -> int:
     return secrets.randbits(63)
 
 
-def start(process: Process, role: str, source: str, is_gpu: bool, seed: int) -> None:
-    """Set a process up. No candidate has run in it yet."""
-    try:
-        process.load(START.format(role=role))
-        process.call("start", source, "cuda" if is_gpu else "cpu", seed)
-    except SandboxFailure as failure:
-        raise EvaluatorFault(
-            "The reference module could not be set up. Mend it; or, if CUDA or Triton does not "
-            f"start in the sandbox, see docs/kernels.md.\n{clip(str(failure), SHOWN_TEXT)}"
-        ) from None
-
-
-class ReferenceSide:
+class Side:
     """Calling it runs a method of `inside.reference.Reference`."""
 
-    def __init__(self, process: Process) -> None:
+    role = "reference"
+
+    def __init__(self, process: Process, source: str, is_gpu: bool, seed: int) -> None:
+        """Set the process up. No candidate has run in it yet."""
         self.process = process
+        try:
+            process.load(START.format(role=self.role, player=self.role.title()))
+            process.call("start", source, "cuda" if is_gpu else "cpu", seed)
+        except SandboxFailure as failure:
+            raise EvaluatorFault(
+                "The reference module could not be set up. Mend it; or, if CUDA or Triton does not "
+                f"start in the sandbox, see docs/kernels.md.\n{clip(str(failure), SHOWN_TEXT)}"
+            ) from None
 
     def __call__(self, step: str, *arguments: Any) -> Any:
         try:
@@ -55,12 +53,16 @@ class ReferenceSide:
                 f"smaller shapes.\n{clip(str(failure), SHOWN_TEXT)}"
             ) from None
 
+    def draw(self, seeds: tuple[int, int], scale: float | None) -> None:
+        """New parameters and inputs."""
+        self("draw_parameters", seeds[0])
+        self("draw_inputs", seeds[1], scale)
 
-class CandidateSide:
+
+class CandidateSide(Side):
     """The same for `inside.candidate.Candidate`. A failure is charged to the current `stage`."""
 
-    def __init__(self, process: Process) -> None:
-        self.process, self.stage = process, "construct"
+    role, stage = "candidate", "construct"
 
     def __call__(self, step: str, *arguments: Any) -> Any:
         try:

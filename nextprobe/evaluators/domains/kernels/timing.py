@@ -21,13 +21,8 @@ from nextprobe.evaluators.domains.kernels.checking import (
     read,
     typical,
 )
-from nextprobe.evaluators.domains.kernels.sides import (
-    GARBLED,
-    CandidateSide,
-    ReferenceSide,
-    secret,
-)
-from nextprobe.evaluators.domains.kernels.verdict import Rejected
+from nextprobe.evaluators.domains.kernels.sides import Side, secret
+from nextprobe.evaluators.domains.kernels.verdict import GARBLED, Rejected
 
 SUSPICIOUS = 10.0
 # Elements compared after each timed call: those that come with its time, and those that follow.
@@ -137,9 +132,8 @@ def _race(checker: Checker, names: list[str], scale: float | None, schedule: Sch
             side = candidate if name == "candidate" else reference
             lap, probes[name] = _lap(side, name, seed, scale, first)
             laps[name].append(lap)
-            samples[name] = read(
-                side("inspect" if side is candidate else "sample", COMPARED, second)
-            )
+            step = "inspect" if side is candidate else "sample"
+            samples[name] = read(side(step, COMPARED, second))
         if all(output.is_finite for output in samples["eager"]):
             # Both sides are rounded here, and with other parameters than the known ones.
             rounding = [3 * each for each in known.rounding]
@@ -153,7 +147,7 @@ def _race(checker: Checker, names: list[str], scale: float | None, schedule: Sch
 
 
 def _lap(
-    side: ReferenceSide | CandidateSide, name: str, seed: int, scale: float | None, where: int
+    side: Side, name: str, seed: int, scale: float | None, where: int
 ) -> tuple[Lap, list[Output]]:
     """A few results come with the time, so the work is done by when our clock stops."""
     began = time.perf_counter()

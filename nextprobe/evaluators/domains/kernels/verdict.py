@@ -5,6 +5,7 @@ from typing import Any
 STAGES = ("parse", "construct", "compile", "run", "rules", "correctness", "timing")
 UNJUDGED, PASSED = "unjudged", "passed"
 STEP, NOT_TIMED, NOT_TIMED_AND_SPILLING = 0.01, 0.1, 0.05
+GARBLED = "It tampers with the code that watches it."
 
 
 class Rejected(Exception):

@@ -11,7 +11,7 @@ from nextprobe.core.names import choose
 from nextprobe.core.prompts import Phrases
 from nextprobe.evaluators.domains import Domain, Invalid, Scored, excess, options
 from nextprobe.evaluators.domains.examples import SPLITS, Examples
-from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel
+from nextprobe.evaluators.domains.fixed_model import Bill, FixedModel, billed
 from nextprobe.evaluators.domains.prompt import answers, facility
 from nextprobe.evaluators.domains.prompt.copying import Passages
 from nextprobe.evaluators.domains.prompt.problems import from_file, from_package
@@ -75,7 +75,7 @@ def make(
             score, found = 0.0, {"error": f"The prompt is too long: {error}.", **zeros}
         except Invalid as error:
             score, found = 0.0, {"error": str(error), **zeros}
-        return score, found | info | bill.facts
+        return score, found | info | billed(bill.usage)
 
     return Domain(
         seed_candidate=say(f"{kind}_seed"),

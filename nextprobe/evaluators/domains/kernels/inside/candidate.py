@@ -158,6 +158,3 @@ def _compiler_error(error: BaseException, text: str) -> dict[str, Any]:
         parts.append(getattr(cause, "error_message", str(cause)) or "")
         cause = cause.__cause__
     return {"error": "\n".join(filter(None, parts)), "line": line}
-
-
-PLAYER = Candidate

@@ -52,6 +52,3 @@ class Reference(Player):
 def _doubled(value: Any) -> Any:
     is_real = isinstance(value, torch.Tensor) and value.is_floating_point()
     return value.to(torch.float64, copy=True) if is_real else copy.deepcopy(value)
-
-
-PLAYER = Reference
