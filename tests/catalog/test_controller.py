@@ -162,7 +162,7 @@ def test_settings_at_the_ends_of_their_ranges_still_run(end):
 
 
 def test_a_solver_that_breaks_or_is_late_is_a_failure(monkeypatch):
-    assert "time limit" in judged("growth = 2", "settings", time_limit=1e-9)[1]["error"]
+    assert "time limit" in judged("growth = 2", "settings", time_limit=0.001)[1]["error"]
     monkeypatch.setattr(Autopilot, "decide", lambda *_: [][0])
     score, info = judged("growth = 2", "settings")
     assert score == FAILURE and "broke the solver: IndexError" in info["error"]
