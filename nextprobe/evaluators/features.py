@@ -1,4 +1,4 @@
-"""A problem as a solver meets it: from a perturbed start, rotated, noisy, or failing at random."""
+"""A problem as a solver meets it: perturbed, rotated, noisy or failing at random; on a budget."""
 
 import math
 import zlib
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import optiprofiler
 
+from nextprobe.core.ledger import UNNAMED, Ledger, Recorder
 from nextprobe.core.reals import real
 from nextprobe.core.types import Array
 from nextprobe.evaluators.problem import Problem
@@ -77,6 +78,26 @@ class Instance:
 
     def _project(self, x: Array) -> Array:
         return x if self.bounds is None else np.clip(x, self.bounds.lb, self.bounds.ub)
+
+
+class Budgeted:
+    """Charges every call to a ledger, and hands the solver observed values only. An evaluation's
+    `details` are its clean value."""
+
+    def __init__(self, instance: Instance, budget: int, recorder: Recorder[Array] | None) -> None:
+        self.instance, self.ledger, self.origin = instance, Ledger(budget, recorder), UNNAMED
+        self.clean: list[float] = []
+
+    def evaluate(self, point: Array) -> float:
+        """The observed value. A call that raises stays charged, with the value NaN."""
+        self.ledger.charge(point, self.origin)
+        [evaluation], clean, observed = self.ledger.issue(), math.nan, math.nan
+        try:
+            observed = self.instance.observe(clean := self.instance.clean(point))
+        finally:
+            self.clean.append(clean)
+            self.ledger.settle([evaluation.finished([observed], details=clean)])
+        return observed
 
 
 def _draw(x0: Array, features: Collection[str], seed: int) -> tuple[Array, Array | None]:

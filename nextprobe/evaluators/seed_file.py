@@ -45,11 +45,7 @@ class TextFile:
             return self.path.samefile(other)
         return os.path.realpath(other) == os.path.realpath(self.path)
 
-    def content(self, text: str) -> bytes:
-        """A version as it is stored."""
-        return text.encode(self.encoding, errors="replace")
-
     def write(self, path: Path, text: str) -> None:
         """Put a version in a new file."""
         path.touch(0o777 if self.is_executable else 0o666, exist_ok=False)
-        path.write_bytes(self.content(text))
+        path.write_bytes(text.encode(self.encoding, errors="replace"))

@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import Bounds
 
 from nextprobe.core.errors import InputError
-from nextprobe.evaluators.custom import Custom
+from nextprobe.evaluators.libraries import Custom
 
 GOOD = {"name": "p", "fun": sum, "x0": [1, 2]}
 

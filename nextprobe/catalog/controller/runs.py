@@ -17,9 +17,9 @@ from nextprobe.core.ledger import BudgetSpent
 from nextprobe.core.model.errors import Overflow
 from nextprobe.core.model.settings import Model
 from nextprobe.core.types import Array
-from nextprobe.evaluators.budgeted import Budgeted
 from nextprobe.evaluators.domains.algorithms import LONGEST_TEXT
 from nextprobe.evaluators.domains.fixed_model import billed
+from nextprobe.evaluators.features import Budgeted
 from nextprobe.solvers.agent.record import Kind as StepKind
 from nextprobe.solvers.agent.runner import Runner
 from nextprobe.solvers.agent.settings import Agent

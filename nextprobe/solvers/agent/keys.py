@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from nextprobe.core.errors import InputError
 from nextprobe.core.model.settings import Model
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 # How the model is reached and billed, which has no bearing on what it does.
 TRANSPORT = ("base_url", "api_key_env", "timeout", "retries", "prices")
 
-Whole = Annotated[int, Field(strict=True)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
@@ -26,21 +25,21 @@ class AgentKeys(Table):
     model: str | None = None
     reasoning: str | None = None
     api: str | None = None
-    context: Whole | None = None
-    max_output: Whole | None = None
+    context: StrictInt | None = None
+    max_output: StrictInt | None = None
     temperature: Number | None = None
     extra: dict[str, Any] | None = None
     base_url: str | None = None
     api_key_env: str | None = None
     timeout: Number | None = None
-    retries: Whole | None = None
+    retries: StrictInt | None = None
     prices: tuple[Number, ...] | None = None
     prompt: str | None = None
     tools: tuple[str, ...] | None = None
-    fallback: Annotated[bool, Field(strict=True)] | None = None
-    max_calls: Whole | None = None
+    fallback: StrictBool | None = None
+    max_calls: StrictInt | None = None
     max_cost: Number | None = None
-    max_bad_turns: Whole | None = None
+    max_bad_turns: StrictInt | None = None
 
     def given(self) -> dict[str, Any]:
         """The keys that have a value."""

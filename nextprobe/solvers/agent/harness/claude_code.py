@@ -24,6 +24,7 @@ WAITS = ("API_TIMEOUT_MS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "CLAUDE_CODE_MCP_T
 class ClaudeCode(Program):
     title, command, path = "Claude Code", "claude", "/v1/messages"
     package = "@anthropic-ai/claude-code@2.1.358"
+    key_header = "x-api-key", ""
     confinement = "its built-in tools, skills, hooks and memory are switched off"
 
     def configure(self, setting: Setting) -> Commands:
@@ -52,9 +53,6 @@ class ClaudeCode(Program):
         elif model.reasoning:
             arguments.append(f"--effort={model.reasoning}")
         return Commands(arguments, [*arguments, "--continue"], environment)
-
-    def credentials(self, key: str) -> dict[str, str]:
-        return {"x-api-key": key}
 
     def amend(self, request: Json, model: Model) -> Json:
         if request.get("tools"):

@@ -33,6 +33,7 @@ NO_BUILT_IN_TOOLS: Json = {
 
 class Codex(Program):
     title, command, package, path = "Codex", "codex", "@openai/codex@0.177.3", "/responses"
+    key_header = "Authorization", "Bearer "
     confinement = "its shell, editor, JavaScript runner, web search and subagents are switched off"
 
     def configure(self, setting: Setting) -> Commands:
@@ -48,9 +49,6 @@ class Codex(Program):
         return Commands(
             ["exec", *common], ["exec", "resume", "--last", *common], {"RELAY_KEY": DUMMY_KEY}
         )
-
-    def credentials(self, key: str) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"}
 
     def amend(self, request: Json, model: Model) -> Json:
         for holder in (request, *request["input"]):  # For some models, tools come as input.

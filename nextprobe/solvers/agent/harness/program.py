@@ -44,15 +44,12 @@ class Program(ABC):
     command: str
     package: str  # On npm, at the version that has been checked.
     path: str  # Of a model call, after the base URL.
+    key_header: tuple[str, str]  # Its name, and what stands before the key.
     confinement: str  # What is switched off, as a clause.
 
     @abstractmethod
     def configure(self, setting: Setting) -> Commands:
         """Write the program's settings into its home."""
-
-    @abstractmethod
-    def credentials(self, key: str) -> dict[str, str]:
-        """The headers that carry the key."""
 
     @abstractmethod
     def amend(self, request: Json, model: Model) -> Json:

@@ -73,8 +73,8 @@ class Relay:
 
     async def _post(self, request: Request, body: str) -> str:
         headers: dict[str, Any] = {k: v for k, v in request.headers.items() if k not in DROPPED}
-        headers |= {"Authorization": openai.omit}
-        headers |= self._program.credentials(self._options["api_key"])
+        name, scheme = self._program.key_header
+        headers |= {"Authorization": openai.omit, name: scheme + self._options["api_key"]}
         async with openai.AsyncOpenAI(**self._options) as api:
             return await api.post(
                 self._program.path,

@@ -11,9 +11,9 @@ from pathlib import Path
 import uvicorn
 from starlette.routing import Route
 
+from nextprobe.core.model.client import Meter
 from nextprobe.core.model.errors import LimitReached, ModelError, Outage
 from nextprobe.core.model.messages import Reply, Usage
-from nextprobe.core.model.meter import Meter
 from nextprobe.core.model.settings import Model
 from nextprobe.solvers.agent.harness.launch import Room, open_room
 from nextprobe.solvers.agent.harness.program import Commands, Program, Setting

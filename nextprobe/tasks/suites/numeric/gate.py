@@ -14,8 +14,7 @@ from numpy.typing import ArrayLike
 from nextprobe.core.ledger import Chooser, Evaluation, Origin
 from nextprobe.core.reals import reals
 from nextprobe.core.types import Array
-from nextprobe.evaluators.budgeted import Budgeted
-from nextprobe.evaluators.features import Instance
+from nextprobe.evaluators.features import Budgeted, Instance
 from nextprobe.tasks.storage.spool import Spool
 
 
