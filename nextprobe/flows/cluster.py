@@ -16,8 +16,9 @@ from prefect.cache_policies import NO_CACHE
 import nextprobe
 from nextprobe.core.errors import InputError
 from nextprobe.flows.keys import load_keys
-from nextprobe.tasks.dispatch.batch import Batch, run_batch
+from nextprobe.tasks.dispatch.batch import Batch
 from nextprobe.tasks.dispatch.pool import Pool
+from nextprobe.tasks.dispatch.rechecking import Recheck
 from nextprobe.tasks.setup import manifest
 from nextprobe.tasks.setup.manifest import Manifest
 from nextprobe.tasks.storage.attempts import Row
@@ -31,12 +32,12 @@ _lock = threading.Lock()
 
 
 @task(name="trials", task_run_name="{batch.title}", cache_policy=NO_CACHE, persist_result=False)
-def run_on_cluster(batch: Batch, run: str) -> list[Row]:
+def run_on_cluster(batch: Batch | Recheck, run: str) -> list[Row]:
     """Run a batch of the flow run `run`, for as long as that waits for it."""
     worker = distributed.get_worker()
     state = worker.state.tasks[worker.get_current_task()]
     with _using(batch.address, run, Path(worker.local_directory)) as held:
-        return run_batch(batch, held.location, held.pool, lambda: state.state != "cancelled")
+        return batch.run(held.location, held.pool, lambda: state.state != "cancelled")
 
 
 def obstacle(version: str, api: str) -> str | None:

@@ -14,18 +14,24 @@ from nextprobe.tasks.storage.attempts import COMPLETED, Row
 SECONDS_BETWEEN_LINES = 60
 
 
+def tell(notes: list[str]) -> None:
+    """On the terminal, and on the run's page."""
+    for note in notes:
+        _console().print(note, highlight=False, markup=False, soft_wrap=True)
+        get_run_logger().info("%s", note)
+
+
+def _console() -> Console:
+    return Console(stderr=True, quiet=bool(runtime.deployment.id))
+
+
 @contextmanager
-def progress_bar(
-    manifest: Manifest, waiting: list[Trial], notes: list[str]
-) -> Iterator[Callable[[list[Row]], None]]:
+def progress_bar(manifest: Manifest, waiting: list[Trial]) -> Iterator[Callable[[list[Row]], None]]:
     """Yield the function that takes note of finished trials. Time left is reckoned by budgets."""
-    console, logger = Console(stderr=True, quiet=bool(runtime.deployment.id)), get_run_logger()
-    budgets, total = manifest.budgets(), len(manifest.trials())
+    budgets, total, logger = manifest.budgets(), len(manifest.trials()), get_run_logger()
     done, failed, logged = total - len(waiting), 0, time.monotonic()
     resumed = f"{done:,} of {total:,} trials are done already; a new --out would run them afresh."
-    for note in notes + [resumed] * bool(done):
-        console.print(note, highlight=False, markup=False, soft_wrap=True)
-        logger.info("%s", note)
+    tell([resumed] if done else [])
     bar = Progress(
         BarColumn(),
         TextColumn("{task.description}"),
@@ -33,7 +39,7 @@ def progress_bar(
         TextColumn("elapsed,"),
         TimeRemainingColumn(),
         TextColumn("left"),
-        console=console,
+        console=_console(),
         refresh_per_second=2,
         speed_estimate_period=300,
         disable=not waiting,

@@ -14,8 +14,9 @@ from prefect.settings import get_current_settings
 import nextprobe
 from nextprobe.core.errors import InputError, RunFailed
 from nextprobe.core.excerpts import one_line
-from nextprobe.tasks.dispatch.batch import Batch, run_batch
+from nextprobe.tasks.dispatch.batch import Batch
 from nextprobe.tasks.dispatch.pool import pool_for, pool_size
+from nextprobe.tasks.dispatch.rechecking import Recheck
 from nextprobe.tasks.setup.settings import Sweep
 from nextprobe.tasks.storage.attempts import Row
 from nextprobe.tasks.storage.location import visiting
@@ -27,15 +28,15 @@ CONNECT_SECONDS = 10
 class Runner:
     """`width` is how many batches should be under way now."""
 
-    submit: Callable[[Batch], PrefectFuture[list[Row]]]
+    submit: Callable[[Batch | Recheck], PrefectFuture[list[Row]]]
     width: Callable[[], int]
 
 
 @task(name="trials", task_run_name="{batch.title}", cache_policy=NO_CACHE, persist_result=False)
-def run_here(batch: Batch) -> list[Row]:
+def run_here(batch: Batch | Recheck) -> list[Row]:
     """Run a batch on the flow's own machine. A failed trial does not fail the task."""
     with visiting(batch.address) as location:
-        return run_batch(batch, location, pool_for(location.folder))
+        return batch.run(location, pool_for(location.folder))
 
 
 @contextmanager

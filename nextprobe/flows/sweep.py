@@ -10,12 +10,13 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from nextprobe.flows.keys import load_keys
-from nextprobe.flows.progress import progress_bar
+from nextprobe.flows.progress import progress_bar, tell
 from nextprobe.flows.report import report
 from nextprobe.flows.runners import runner_for
 from nextprobe.tasks.dispatch import planning
 from nextprobe.tasks.dispatch.batch import Batch
 from nextprobe.tasks.dispatch.preflight import check_agents
+from nextprobe.tasks.dispatch.rechecking import Recheck, supersede
 from nextprobe.tasks.dispatch.schedule import Schedule
 from nextprobe.tasks.reporting.previous import require_sweep
 from nextprobe.tasks.reporting.views import Outcome
@@ -66,6 +67,7 @@ def sweep(
         folder = location.folder
         check_agents(planning.continuing(planned, folder, location.address), folder)
         with planning.claim(planned, folder, location.address) as manifest:
+            _take_stock(manifest, location, workers)
             _run_trials(manifest, location, workers)
             outcome = report(location.address, None, baseline, fail_on_regression)
     get_run_logger().info("%s", outcome.summary.verdict)
@@ -80,13 +82,29 @@ def _name_of_this_run() -> str:
     return f"{run.expected_start_time:%Y-%m-%dT%H%M%S}-{run.id.hex[-8:]}"
 
 
-def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> None:
-    store, settings = Store(location.folder), manifest.settings
-    notes = mend(store)
-    schedule = Schedule(manifest, store.recover(suite_of(manifest).columns))
+def _take_stock(manifest: Manifest, location: Location, workers: int | None) -> None:
+    """Put right what earlier runs have left, and find the problems that have changed since."""
+    store, suite = Store(location.folder), suite_of(manifest)
+    tell(mend(store))
+    store.recover(suite.columns)
     location.push()
+    if not (starts := list(suite.starts(store))):
+        return
+    # Workers keep the manifest that they first read, so these are not the trials' own.
+    with runner_for(manifest.settings, location.folder, workers, len(starts)) as runner:
+        width = min(runner.width(), len(starts))
+        shares = [runner.submit(Recheck(location.address, starts[k::width])) for k in range(width)]
+        rows = [row for share in shares for row in share.result()]
+    if notes := supersede(manifest, store, rows):
+        tell(notes)
+        location.push()
+        check_agents(manifest, location.folder)
+
+
+def _run_trials(manifest: Manifest, location: Location, workers: int | None) -> None:
+    schedule, settings = Schedule(manifest, Store(location.folder).summaries()), manifest.settings
     get_run_logger().info("Results go to %s.", location.address)
-    with progress_bar(manifest, schedule.waiting(), notes) as advance:
+    with progress_bar(manifest, schedule.waiting()) as advance:
         if not schedule:
             return
         with runner_for(settings, location.folder, workers, len(schedule)) as runner:

@@ -19,6 +19,30 @@ arms = ["bds", "powell", {name = "ours", solver = "beside:solve"}]
 names = ["ROSENBR", "BEALE", "CUBE"]
 features = ["perturbed"]
 """
+LAB = """
+from pathlib import Path
+
+def problems():
+    return [{"name": "bowl", "fun": lambda x: x @ x + len(Path("data").read_text()), "x0": [3]}]
+"""
+
+
+def test_arms_are_not_compared_across_a_change_of_the_data(command, home):
+    def run(arms, data):
+        tables = ", ".join(f'{{name = "{name}", solver = "powell"}}' for name in arms)
+        (home / "lab.toml").write_text(f'arms = [{tables}]\nproblems.library = "changing:problems"')
+        (home / "data").write_text(data)
+        return command("sweep", "lab.toml", "--out", "out", "--workers", 1).err
+
+    (home / "changing.py").write_text(LAB)
+    run("a", "12345")
+    assert "Problem 'bowl' has changed: its start had the value 14, and has 10." in run("ab", "1")
+    assert "Changed since this sweep first ran" in (home / "out/report.html").read_text()
+    command("verify", "out", "--replay", "all")
+    client = MlflowClient(f"sqlite:///{home}/.nextprobe/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("nextprobe").experiment_id])
+    scores = sorted((run.info.run_name, run.data.metrics.get("score")) for run in runs)
+    assert scores == [("a", 1), ("b", 1), ("lab", None)]
 
 
 def test_a_regression_is_flagged_and_logged_later_once(command, home, run_here):

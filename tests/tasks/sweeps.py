@@ -1,6 +1,7 @@
 """The steps of a sweep in this process, with neither workers nor Prefect."""
 
 from nextprobe.tasks.dispatch import planning
+from nextprobe.tasks.dispatch.rechecking import _recheck, supersede
 from nextprobe.tasks.dispatch.schedule import Schedule
 from nextprobe.tasks.dispatch.worker import run_trial
 from nextprobe.tasks.storage import spool
@@ -22,7 +23,10 @@ def resume(planned, folder):
     """Run each trial that is due once, and give the manifest and the attempts that were made."""
     with planning.claim(planned, folder) as manifest:
         mend(store := Store(folder))
-        schedule, made = Schedule(manifest, recover(manifest, store)), []
+        recover(manifest, store)
+        starts = list(suite_of(manifest).starts(store))
+        supersede(manifest, store, [row for start in starts for row in _recheck(manifest, start)])
+        schedule, made = Schedule(manifest, store.summaries()), []
         while keys := schedule.next_batch(1):
             made += keys
         for key in made:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from nextprobe.tasks.findings import RUN_AGAIN, Check, Findings, Record, counted
 from nextprobe.tasks.setup.manifest import Manifest, Trial
-from nextprobe.tasks.storage.attempts import COMPLETED, INTERRUPTED
+from nextprobe.tasks.storage.attempts import COMPLETED, INTERRUPTED, select
 from nextprobe.tasks.storage.store import Store
 
 
@@ -18,10 +18,10 @@ def check_attempts(
     by_trial, trials = defaultdict(list), manifest.trials()
     for record in sorted(records, key=lambda record: record.key.attempt):
         by_trial[record.key.trial].append(record)
-    _check_sequences(list(by_trial.values()), found)
+    _check_sequences(manifest, list(by_trial.values()), found)
     planned = [record for trial in trials for record in by_trial[trial]]
     ended = [record for record in planned if record.summary["status"] != INTERRUPTED]
-    selected = {record.key.trial: record.summary for record in ended}
+    selected = select([record.summary for record in ended], manifest)
     _check_missing([trial for trial in trials if trial not in selected], store, found)
     completed = sum(summary["status"] == COMPLETED for summary in selected.values())
     spent = sum(summary["evaluations"] for summary in selected.values())
@@ -52,7 +52,7 @@ def _check_missing(missing: list[Trial], store: Store, found: Findings) -> None:
         found.note(f"Not checked: {running}. The next run of the sweep takes them in.")
 
 
-def _check_sequences(sequences: list[list[Record]], found: Findings) -> None:
+def _check_sequences(manifest: Manifest, sequences: list[list[Record]], found: Findings) -> None:
     for attempts in sequences:
         for before, record in pairwise(attempts):
             if before.key == record.key and before.file == record.file:
@@ -61,8 +61,10 @@ def _check_sequences(sequences: list[list[Record]], found: Findings) -> None:
                 what = f"{record.key}: it stands in both {before.file} and {record.file}"
                 remedy = f"{RUN_AGAIN}, which sets one of the two aside"
                 found.fault(Check.ATTEMPTS, "doubled", what, remedy)
-            elif before.summary["status"] == COMPLETED:
+            elif before.summary["status"] == COMPLETED and not manifest.is_stale(before.summary):
                 what = f"it ran after attempt {before.key.attempt} had completed"
                 found.blame(record, Check.ATTEMPTS, "rerun", what)
-    if gaps := sum(attempts[-1].key.attempt > len(attempts) for attempts in sequences):
+    # On a problem that has changed, all trials go on from one number.
+    unbroken = [each for each in sequences if each[0].key.trial.problem not in manifest.superseded]
+    if gaps := sum(attempts[-1].key.attempt > len(attempts) for attempts in unbroken):
         found.note(f"An earlier attempt is no longer on record for {counted(gaps, 'trial')}.")

@@ -74,7 +74,7 @@ class Histories:
             rows = by_attempt.get(record.key, history.rows[:0])
             if misfit := next(self._misfits(record, rows), None):
                 self._found.blame(record, Check.RECORDS, *misfit)
-            elif rows:
+            elif rows and not self._manifest.is_stale(record.summary):
                 self._auditor.check(record, rows)
         return records
 

@@ -30,31 +30,30 @@ class Batch:
         more = f" and {len(self.attempts) - 1} more" if len(self.attempts) > 1 else ""
         return f"{first.arm} on {first.problem} #{first.repetition}{more}"
 
+    def run(
+        self, location: Location, pool: Pool, is_wanted: Callable[[], bool] = lambda: True
+    ) -> list[Row]:
+        """Run trials in a worker process, store them, and give their summaries.
 
-def run_batch(
-    batch: Batch, location: Location, pool: Pool, is_wanted: Callable[[], bool] = lambda: True
-) -> list[Row]:
-    """Run trials in a worker process, store them, and give their summaries.
-
-    A cluster hands out a batch again if it loses a worker. What that had done is then only stored.
-    """
-    manifest, store = Manifest.load(location.folder), Store(location.folder)
-    suite, history = suite_of(manifest), store.file_of(batch.name)
-    own = [name for key in batch.attempts for name in suite.journals(key)]
-    location.pull(*own, f"{HISTORIES}/{history.name}")
-    is_new = not (history.exists() or store.unsealed(batch.name))
-    budgets, deadline = manifest.budgets(), time.monotonic() + batch.seconds
-    try:
-        for key in batch.attempts if is_new else ():
-            path = spool.begin(store.spools, key, budgets[key.trial.problem], batch.name)
-            pool.run(key, path, manifest.settings.time_limit, is_wanted)
-            if time.monotonic() > deadline:
-                break
-    except PoolClosedError:
-        pass  # The sweep is being stopped. What has run is still stored.
-    except spool.Unrecorded as fault:
-        raise OSError(*fault.args) from None
-    summaries = store.seal(batch.name, suite.columns)
-    sealed = history, *store.checksums(batch.name).get(history, ())
-    location.push(*own, *(path.relative_to(location.folder).as_posix() for path in sealed))
-    return summaries
+        A cluster that loses a worker hands it out again. What that had done is then only stored.
+        """
+        manifest, store = Manifest.load(location.folder), Store(location.folder)
+        suite, history = suite_of(manifest), store.file_of(self.name)
+        own = [name for key in self.attempts for name in suite.journals(key)]
+        location.pull(*own, f"{HISTORIES}/{history.name}")
+        is_new = not (history.exists() or store.unsealed(self.name))
+        budgets, deadline = manifest.budgets(), time.monotonic() + self.seconds
+        try:
+            for key in self.attempts if is_new else ():
+                path = spool.begin(store.spools, key, budgets[key.trial.problem], self.name)
+                pool.run(key, path, manifest.settings.time_limit, is_wanted)
+                if time.monotonic() > deadline:
+                    break
+        except PoolClosedError:
+            pass  # The sweep is being stopped. What has run is still stored.
+        except spool.Unrecorded as fault:
+            raise OSError(*fault.args) from None
+        summaries = store.seal(self.name, suite.columns)
+        sealed = history, *store.checksums(self.name).get(history, ())
+        location.push(*own, *(path.relative_to(location.folder).as_posix() for path in sealed))
+        return summaries

@@ -116,7 +116,7 @@ def continuing(manifest: Manifest, folder: Path, address: str = "") -> Manifest:
                 "Rename the arm or choose another --out."
             )
     versions = held.versions + [run for run in manifest.versions if run not in held.versions]
-    kept = {"id": held.id, "created": held.created}
+    kept = {"id": held.id, "created": held.created, "superseded": held.superseded}
     return manifest.model_copy(
         update=kept | {"arms": held.arms | manifest.arms, "versions": versions}
     )

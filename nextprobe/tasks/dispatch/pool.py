@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
+from typing import Any
 
 from nextprobe.core import termination
 from nextprobe.core.process import Child, relay
+from nextprobe.tasks.dispatch.worker import run_trial
 from nextprobe.tasks.setup.settings import Sweep
 from nextprobe.tasks.storage.attempts import CRASHED, TIMEOUT, Key
 from nextprobe.tasks.storage.spool import Spool
@@ -29,6 +31,14 @@ LOG = "workers.log"
 
 class PoolClosedError(RuntimeError):
     """The sweep is being stopped."""
+
+
+class WorkerLost(Exception):
+    """A worker hung or died. `status` is what that makes of a trial."""
+
+    def __init__(self, status: str, cause: str, seconds: float) -> None:
+        super().__init__(cause)
+        self.status, self.seconds = status, seconds
 
 
 def pool_size(sweep: Sweep, workers: int | None, trials: int) -> int:
@@ -52,6 +62,7 @@ class Worker:
                 output=subprocess.PIPE,
             )
         self._ready = False
+        self.answer: Any = None
 
         def append(line: str) -> None:
             with log.open("a", encoding="utf-8") as file:
@@ -69,12 +80,10 @@ class Worker:
         self._ready = self._ready or self._answers(START_SECONDS, lambda: True)
         return self._ready and self.child.ending() is None
 
-    def run(
-        self, folder: Path, key: Key, spool: Path, seconds: float, is_wanted: Callable[[], bool]
-    ) -> bool:
-        """Whether it got through the trial, alive and in time."""
+    def run(self, call: object, seconds: float, is_wanted: Callable[[], bool]) -> bool:
+        """Whether it gave an `answer`, alive and in time."""
         with suppress(ConnectionError):
-            self._pipe.send((folder, key, spool))
+            self._pipe.send(call)
         return self._answers(seconds, is_wanted)
 
     def _answers(self, seconds: float, is_wanted: Callable[[], bool]) -> bool:
@@ -86,11 +95,11 @@ class Worker:
                 raise PoolClosedError
             if self._pipe.poll(min(left, CHECK_SECONDS)):
                 try:
-                    answer = self._pipe.recv()
+                    self.answer = self._pipe.recv()
                 except (EOFError, ConnectionError):
                     break
-                if isinstance(answer, OSError):
-                    raise answer
+                if isinstance(self.answer, OSError):
+                    raise self.answer
                 return True
         return False
 
@@ -124,23 +133,37 @@ class Pool:
         self, key: Key, spool: Path, seconds: float, is_wanted: Callable[[], bool] = lambda: True
     ) -> None:
         """Run a trial; if it hangs or dies, write that as its ending."""
+        try:
+            self.call(run_trial, key, spool, seconds=seconds, is_wanted=is_wanted)
+        except WorkerLost as lost:
+            with Spool(spool) as record:
+                record.write("end", status=lost.status, error=str(lost), wall_seconds=lost.seconds)
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        *arguments: object,
+        seconds: float,
+        is_wanted: Callable[[], bool],
+    ) -> Any:
+        """Have a worker call a function with the sweep's manifest and these arguments."""
         worker = self._borrow()
         began = time.monotonic()
-        if worker.run(self._folder, key, spool, seconds, is_wanted):
+        if worker.run((function, self._folder, arguments), seconds, is_wanted):
             with self._lock:
                 if worker in self._all:
                     self._idle.append(worker)
-            return
+                return worker.answer
         wall = time.monotonic() - began
         with suppress(subprocess.TimeoutExpired):  # Its supervisor ends a moment later.
             worker.child.process.wait(1 if wall < seconds else 0)
         self._discard(worker)
         termination.excuse(worker.child.process.returncode)
-        status, error = TIMEOUT, f"Stopped at the time_limit of {seconds:g} s"
         if wall < seconds:
-            status, error = CRASHED, f"The worker process ended with {worker.child.ending()}"
-        with Spool(spool) as record:
-            record.write("end", status=status, error=error, wall_seconds=wall)
+            raise WorkerLost(
+                CRASHED, f"The worker process ended with {worker.child.ending()}", wall
+            )
+        raise WorkerLost(TIMEOUT, f"Stopped at the time_limit of {seconds:g} s", wall)
 
     def _spawn(self) -> Worker:
         if self._closed:

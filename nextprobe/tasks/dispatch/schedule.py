@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from itertools import filterfalse
 
 import numpy as np
 
@@ -36,7 +37,8 @@ class Schedule:
         self._retries = sweep.retries.model_dump()
         self._statuses: dict[Trial, dict[int, str]] = defaultdict(dict)  # By attempt.
         self._durations = Durations(self._arms, budgets)
-        for summary in summaries:
+        self._superseded = manifest.superseded
+        for summary in filterfalse(manifest.is_stale, summaries):
             self._note(summary)
         self._tried_arms, self._tried_problems = self._durations.timed()
         self._queues: dict[tuple[int, int], deque[Trial]] = defaultdict(deque)
@@ -71,7 +73,7 @@ class Schedule:
             is_full = len(trials) == (self._fixed_size or MOST_TRIALS_A_TASK)
             if is_alone or is_full or (room <= 0 and not self._fixed_size):
                 break
-        return [Key(trial, max(self._statuses[trial], default=0) + 1) for trial in trials]
+        return list(map(self._next_attempt, trials))
 
     def learn(self, attempts: list[Key], summaries: list[Row]) -> list[Row]:
         """Take note of a task's outcome, and give the attempts that settle their trials. The
@@ -94,6 +96,10 @@ class Schedule:
             else:
                 self._queue(trial)
         return settled
+
+    def _next_attempt(self, trial: Trial) -> Key:
+        last = max(self._statuses[trial], default=self._superseded.get(trial.problem, 0))
+        return Key(trial, last + 1)
 
     def _note(self, summary: Row) -> None:
         trial, attempt = key_of(summary)

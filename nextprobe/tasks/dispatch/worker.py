@@ -18,25 +18,26 @@ from nextprobe.tasks.suites.base import TrialOutage
 
 
 def serve(descriptor: str) -> None:
-    """Say "ready", wait for a trial, run it, and so on. A failure of the disk is handed back."""
+    """Say "ready", and then make each call that the parent asks for, with the manifest as its
+    first argument. A failure of the disk is handed back."""
     parent = Connection(int(descriptor))
     os.set_inheritable(parent.fileno(), False)
     load = functools.lru_cache(maxsize=1)(Manifest.load)
     with suppress(EOFError, ConnectionError):
         parent.send("ready")
         while True:
-            folder, key, path = parent.recv()
+            function, folder, arguments = parent.recv()
             try:
-                run_trial(load(folder), key, path)
+                with warnings.catch_warnings(action="ignore"):
+                    answer = function(load(folder), *arguments)
             except (Unrecorded, OSError) as fault:  # A solver's own OSError is the trial's ending.
-                parent.send(OSError(*fault.args))
-            else:
-                parent.send("ready")
+                answer = OSError(*fault.args)
+            parent.send(answer)
 
 
 def run_trial(manifest: Manifest, key: Key, path: Path) -> None:
     """Make an attempt, recording its evaluations and its ending in the spool file at `path`."""
-    with Spool(path) as spool, warnings.catch_warnings(action="ignore"):
+    with Spool(path) as spool:
         try:
             ending = {"status": COMPLETED, **suite_of(manifest).run(key, path.parents[1], spool)}
         except TrialOutage as outage:

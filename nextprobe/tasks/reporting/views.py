@@ -12,7 +12,7 @@ from nextprobe.core.names import choose
 from nextprobe.profiles.report import write_report
 from nextprobe.profiles.summary import Summary
 from nextprobe.tasks.audit import verify
-from nextprobe.tasks.findings import Audit
+from nextprobe.tasks.findings import Audit, counted
 from nextprobe.tasks.reporting.previous import Comparison, compare
 from nextprobe.tasks.setup.manifest import Manifest
 from nextprobe.tasks.setup.settings import Arm
@@ -87,6 +87,11 @@ def write_views(
     cautions = [f"The records do not verify. {fault}" for fault in audit.faults]  # Gravest first.
     cautions += [*comparison.regressions(), *comparison.notes, *_failures(summary.trials)]
     cautions += summary.cautions(is_subset=bool(subfolder))
+    if stale := sorted(manifest.superseded):
+        cautions.append(
+            f"Changed since this sweep first ran: {counted(len(stale), 'problem')}, first "
+            f"{stale[0]}. Only the trials that ran after the change count."
+        )
     if changed := ", ".join(manifest.changed_code()):
         cautions.append(
             f"Code has changed since this sweep first ran ({changed}), and finished trials "
@@ -113,9 +118,9 @@ def _require_finished(manifest: Manifest, store: Store, address: str) -> None:
         )
 
 
-def _failures(counted: pd.DataFrame) -> list[str]:
+def _failures(selected: pd.DataFrame) -> list[str]:
     notes = []
-    for arm, trials in counted.groupby("arm", sort=False):
+    for arm, trials in selected.groupby("arm", sort=False):
         if len(failed := trials[trials["status"] != COMPLETED]):
             first = failed.iloc[0]
             notes.append(

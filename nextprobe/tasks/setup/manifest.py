@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import platform
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -50,10 +51,6 @@ class Trial(NamedTuple):
     def __str__(self) -> str:
         return f"{self.arm!r} on {self.problem!r}, repetition {self.repetition}"
 
-    def digest(self) -> str:
-        """A name for its folders. A harness may see their paths, so it tells no problem."""
-        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
-
 
 class UnreadableManifestError(InputError):
     """The file is damaged, or belongs to another program."""
@@ -94,6 +91,18 @@ class Manifest(BaseModel):
     arms: dict[str, ArmRecord]
     module_folders: list[str]
     versions: list[dict[str, str]]
+    # For each problem that has changed, the number up to which attempts met it as it was.
+    superseded: dict[str, int] = {}
+
+    def is_stale(self, summary: Mapping[str, Any]) -> bool:
+        """Whether an attempt was made before its problem changed."""
+        return bool(summary["attempt"] <= self.superseded.get(summary["problem"], 0))
+
+    def digest(self, trial: Trial) -> str:
+        """A name for a trial's folders, which changes with its problem. A harness may see their
+        paths, so it tells no problem."""
+        since = [self.superseded[trial.problem]] if trial.problem in self.superseded else []
+        return hashlib.sha256(json.dumps([*trial, *since]).encode()).hexdigest()[:16]
 
     def budgets(self) -> dict[str, int]:
         """The evaluations allowed on each problem."""

@@ -3,11 +3,10 @@
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, NamedTuple
 
-import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field
 
-from nextprobe.tasks.setup.manifest import Trial
+from nextprobe.tasks.setup.manifest import Manifest, Trial
 
 Row = dict[str, Any]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -75,9 +74,7 @@ class AttemptSummary(BaseModel):
         return notes
 
 
-def select(summaries: list[Row]) -> pd.DataFrame:
-    """The summaries as a table. Of each trial, the latest attempt that ended is `selected`."""
-    frame = pd.DataFrame(summaries).sort_values(ATTEMPT, ignore_index=True)
-    ended = frame[frame["status"] != INTERRUPTED].drop_duplicates(TRIAL, keep="last")
-    frame.insert(frame.columns.get_loc("status") + 1, "selected", frame.index.isin(ended.index))
-    return frame.astype({"error": "string"})
+def select(summaries: list[Row], manifest: Manifest) -> dict[Trial, Row]:
+    """The attempt that counts for each trial: the latest that ended, unless it is stale."""
+    ended = [row for row in summaries if row["status"] != INTERRUPTED]
+    return {key_of(r).trial: r for r in sorted(ended, key=key_of) if not manifest.is_stale(r)}

@@ -22,11 +22,10 @@ import pyarrow.parquet as pq
 from nextprobe.core.errors import InputError
 from nextprobe.core.files import write_whole
 from nextprobe.core.migrations import Migrations
-from nextprobe.tasks.setup.manifest import COPIES, Trial
+from nextprobe.tasks.setup.manifest import COPIES, Manifest, Trial
 from nextprobe.tasks.storage import spool
 from nextprobe.tasks.storage.attempts import (
     ATTEMPT,
-    INTERRUPTED,
     TRIAL,
     AttemptSummary,
     Row,
@@ -114,8 +113,12 @@ class Store:
         return [summary for path in self.files() for summary in read(path, []).summaries]
 
     def trials(self) -> pd.DataFrame:
-        """A row for each attempt."""
-        return select(self.summaries())
+        """A row for each attempt. Those that count are `selected`."""
+        summaries = sorted(self.summaries(), key=key_of)
+        counting, frame = select(summaries, self._manifest()), pd.DataFrame(summaries)
+        selected = [row is counting.get(key_of(row).trial) for row in summaries]
+        frame.insert(frame.columns.get_loc("status") + 1, "selected", selected)
+        return frame.astype({"error": "string"})
 
     def selected(self, trials: list[Trial]) -> pd.DataFrame:
         """The rows of the attempts that count for these trials."""
@@ -123,9 +126,9 @@ class Store:
         return rows[rows["selected"] & pd.MultiIndex.from_frame(rows[TRIAL]).isin(trials)]
 
     def unfinished(self, trials: list[Trial]) -> list[Trial]:
-        """Those of these trials at which no attempt has come to an end."""
-        ended = {key_of(row).trial for row in self.summaries() if row["status"] != INTERRUPTED}
-        return [trial for trial in trials if trial not in ended]
+        """Those of these trials for which no attempt counts."""
+        counting = select(self.summaries(), self._manifest())
+        return [trial for trial in trials if trial not in counting]
 
     def scan(self, *columns: str) -> Iterator[pd.DataFrame]:
         """The histories' keys and these columns, a few files at a time."""
@@ -138,6 +141,9 @@ class Store:
         """Write a view as NAME.parquet."""
         table = pa.Table.from_pandas(frame, preserve_index=False)
         _write(self.folder / f"{name}.parquet", table, {})
+
+    def _manifest(self) -> Manifest:
+        return Manifest.find(self.folder) or Manifest.load(self.folder)
 
 
 def matches(history: Path, checksums: list[Path]) -> bool:

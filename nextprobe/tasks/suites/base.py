@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -24,6 +24,15 @@ Misfit = tuple[str, str]
 
 class TrialOutage(Exception):
     """A model or a tool failed. That passes, or can be mended without touching the trial."""
+
+
+class Start(NamedTuple):
+    """Where the stored trials of one problem and repetition began: one of them, the value that
+    each found there, and whatever else its suite needs to measure it again."""
+
+    trial: Trial
+    values: list[float]
+    details: Any = None
 
 
 @dataclass
@@ -73,6 +82,15 @@ class Suite(ABC):
     @abstractmethod
     def probes(self, arms: list[Arm]) -> Iterator[tuple[str, Callable[[], object]]]:
         """For each model that these arms' trials need, who calls it, and one small call of it."""
+
+    @abstractmethod
+    def starts(self, store: Store) -> Iterator[Start]:
+        """One for each problem that has results which count, and that may have changed since."""
+
+    @abstractmethod
+    def evaluator_of(self, start: Start) -> Callable[[], float] | None:
+        """In a worker process, what measures a start as the problem is now; None if there is no
+        need. Raise `Stale` if the problem is plainly another."""
 
     @abstractmethod
     def journals(self, key: Key) -> list[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from nextprobe.tasks.dispatch.batch import Batch, run_batch
+from nextprobe.tasks.dispatch.batch import Batch
 from nextprobe.tasks.dispatch.pool import Pool
 from nextprobe.tasks.storage.attempts import Key
 from nextprobe.tasks.storage.location import locate
@@ -42,14 +42,14 @@ def prepared(planned, user_module, tmp_path):
 
 def test_a_batch_that_is_handed_out_again_runs_nothing_twice(prepared, tmp_path):
     arguments = prepared("waits")
-    stopped = run_batch(*arguments, is_wanted=lambda: not (tmp_path / "waiting").exists())
-    again = run_batch(*arguments)
+    stopped = Batch.run(*arguments, is_wanted=lambda: not (tmp_path / "waiting").exists())
+    again = Batch.run(*arguments)
     assert sorted(row["status"] for row in again) == ["completed", "interrupted"]
     assert str(Store(tmp_path).recover(NumericSummary)) == str(again) == str(stopped)
 
 
 def test_a_disk_that_takes_no_more_fails_the_run_and_not_the_trial(prepared, tmp_path):
     with pytest.raises(OSError, match="too large"):
-        run_batch(*prepared("fills_the_disk"))
+        Batch.run(*prepared("fills_the_disk"))
     statuses = sorted(row["status"] for row in Store(tmp_path).recover(NumericSummary))
     assert statuses == ["completed", "interrupted"]

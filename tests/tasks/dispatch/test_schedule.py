@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from nextprobe.core.errors import RunFailed
 from nextprobe.tasks.dispatch.schedule import Schedule
-from nextprobe.tasks.storage.attempts import select
+from nextprobe.tasks.storage.attempts import key_of, select
 
 
 def ended(job, status="completed", seconds=0.01, objective=0.0):
@@ -52,12 +52,13 @@ def test_whatever_fails_each_trial_ends_with_its_last_attempt_selected(planned, 
         _, new = drive(Schedule(manifest, summaries), lambda j, c=chances: ended(j, rng.choice(c)))
         assert not (summaries and new), "a second run has nothing to do"
         summaries += new
-    trials = select(summaries).groupby(["arm", "problem", "repetition"])
-    assert len(trials) == len(manifest.trials())
-    for _, attempts in trials:
-        *earlier, last = attempts["status"]
-        assert list(attempts["attempt"]) == list(range(1, len(attempts) + 1))
-        assert list(attempts["selected"]) == [False] * len(earlier) + [True]
+    selected = select(summaries, manifest)
+    assert selected.keys() == set(manifest.trials())
+    for trial, row in selected.items():
+        attempts = [summary for summary in summaries if key_of(summary).trial == trial]
+        *earlier, last = (summary["status"] for summary in attempts)
+        assert [summary["attempt"] for summary in attempts] == list(range(1, len(attempts) + 1))
+        assert row is attempts[-1]
         assert "completed" not in earlier
         assert max(Counter(earlier).values(), default=0) <= retries
         assert last == "completed" or earlier.count(last) == retries

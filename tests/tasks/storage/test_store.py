@@ -52,7 +52,8 @@ def test_a_spool_cut_anywhere_gives_its_whole_lines(tmp_path):
             assert read is None
 
 
-def test_the_latest_ended_attempt_is_selected_not_the_best(tmp_path):
+def test_the_latest_ended_attempt_is_selected_not_the_best(tmp_path, planned):
+    planned().save(tmp_path)
     store = Store(tmp_path)
     attempt(store, [5.0, 0.0], 1, "error")
     attempt(store, [5.0, math.nan, 4.0], 2)

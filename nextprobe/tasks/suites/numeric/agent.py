@@ -46,7 +46,7 @@ class AgentTrial:
         self.run_dir = folder / journals[-1]
         if self.run_dir.exists():  # Of an attempt whose history was lost. Its replies still serve.
             self.run_dir.rename(f"{self.run_dir}-{uuid.uuid4().hex[:8]}")
-        self._earlier = sorted(self.run_dir.parent.glob(f"{trial.digest()}-*"))
+        self._earlier = sorted(self.run_dir.parent.glob(f"{manifest.digest(trial)}-*"))
         gate.spool.note(run=journals[-1])
 
     def open(self, toolbox: Toolbox) -> Run:

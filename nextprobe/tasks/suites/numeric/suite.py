@@ -1,7 +1,9 @@
 """The numeric suite."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -16,10 +18,10 @@ from nextprobe.profiles.results import Results
 from nextprobe.tasks.findings import Findings
 from nextprobe.tasks.setup.manifest import Trial
 from nextprobe.tasks.setup.settings import AGENT_KEYS, Arm
-from nextprobe.tasks.storage.attempts import Key, Row
+from nextprobe.tasks.storage.attempts import Key, Row, key_of
 from nextprobe.tasks.storage.spool import Spool
 from nextprobe.tasks.storage.store import Store
-from nextprobe.tasks.suites.base import Auditor, Replay, Suite
+from nextprobe.tasks.suites.base import Auditor, Replay, Start, Suite
 from nextprobe.tasks.suites.numeric import audit, planning, trial, view
 from nextprobe.tasks.suites.numeric.arms import probe
 from nextprobe.tasks.suites.numeric.columns import NumericSummary
@@ -49,10 +51,30 @@ class NumericSuite(Suite):
     def probes(self, arms: list[Arm]) -> Iterator[tuple[str, Callable[[], object]]]:
         return ((f"Arm {arm.name!r}", partial(probe, arm)) for arm in arms if arm.model)
 
+    def starts(self, store: Store) -> Iterator[Start]:
+        """Of each problem's first repetition. Our own libraries change only with their packages."""
+        manifest, values = self.manifest, defaultdict(list)
+        is_ours = manifest.settings.problems.library in BUILT_IN
+        if is_ours and set(audit.SOURCES).isdisjoint(manifest.changed_code()):
+            return
+        first: dict[str, Trial] = {}
+        for row in sorted(store.summaries(), key=itemgetter("repetition")):
+            is_planned = row["repetition"] < len(manifest.seeds)
+            if row["evaluations"] and is_planned and not manifest.is_stale(row):
+                first.setdefault(row["problem"], key_of(row).trial)
+                values[row["problem"], row["repetition"]].append(row["start"])
+        yield from (Start(each, values[each.problem, each.repetition]) for each in first.values())
+
+    def evaluator_of(self, start: Start) -> Callable[[], float]:
+        instance = trial.instance_of(self.manifest, start.trial)
+        trial.seed_globally(self.manifest.seeds[start.trial.repetition])
+        return partial(instance.clean, instance.x0)
+
     def journals(self, key: Key) -> list[str]:
         """An agent has one for each attempt."""
         attempts = key.attempt if self.manifest.arms[key.trial.arm].agent else 0
-        return [f"agents/{key.trial.digest()}-{number + 1}" for number in range(attempts)]
+        digest = self.manifest.digest(key.trial)
+        return [f"agents/{digest}-{number + 1}" for number in range(attempts)]
 
     def run(self, key: Key, folder: Path, spool: Spool) -> Row:
         return trial.run(self.manifest, key.trial, folder, self.journals(key), spool)

@@ -55,10 +55,14 @@ def run(manifest: Manifest, trial: Trial, folder: Path, journals: list[str], spo
         spool.note(wall_seconds=time.time() - gate.began)
 
 
-def _solve(run: Callable[[], Any], gate: Gate, seed: int) -> Row:
-    # Users' code that draws from the global generators is repeatable too.
+def seed_globally(seed: int) -> None:
+    """Make users' code that draws from the global generators repeatable too."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
+
+
+def _solve(run: Callable[[], Any], gate: Gate, seed: int) -> Row:
+    seed_globally(seed)
     gate.evaluate_start()
     answer: Any
     try:

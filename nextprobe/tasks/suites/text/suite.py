@@ -17,8 +17,9 @@ from nextprobe.tasks.setup.settings import Arm, SearchKeys
 from nextprobe.tasks.storage.attempts import KEY_COLUMNS, AttemptSummary, Count, Key, Row
 from nextprobe.tasks.storage.spool import Spool
 from nextprobe.tasks.storage.store import Store
-from nextprobe.tasks.suites.base import Suite
+from nextprobe.tasks.suites.base import Start, Suite
 from nextprobe.tasks.suites.text import planning
+from nextprobe.tasks.suites.text.start import evaluator_of, start_of
 from nextprobe.tasks.suites.text.trial import TextTrial, search_folder
 
 
@@ -80,12 +81,24 @@ class TextSuite(Suite):
             if keys in arms or not isinstance(keys, Arm):
                 yield caller, partial(client.check, keys.to_model())
 
+    def starts(self, store: Store) -> Iterator[Start]:
+        """Of each domain's first repetition that has begun."""
+        for name in self.manifest.budgets():
+            for repetition in range(len(self.manifest.seeds)):
+                trials = [Trial(arm, name, repetition) for arm in self.manifest.arms]
+                if found := start_of({t: store.folder / self._own(t) for t in trials}):
+                    yield found
+                    break
+
+    def evaluator_of(self, start: Start) -> Callable[[], float] | None:
+        return evaluator_of(self.manifest, start)
+
     def journals(self, key: Key) -> list[str]:
         """All attempts at a trial share one, so a later one pays for nothing twice."""
-        return [f"texts/{key.trial.digest()}"]
+        return [self._own(key.trial)]
 
     def run(self, key: Key, folder: Path, spool: Spool) -> Row:
-        return TextTrial(self.manifest, key.trial, folder / self.journals(key)[0]).run(spool)
+        return TextTrial(self.manifest, key.trial, folder / self._own(key.trial)).run(spool)
 
     def contradictions(self) -> Iterator[str]:
         if {keys.name for keys in self.manifest.settings.domains or ()} != set(self.definitions()):
@@ -104,4 +117,7 @@ class TextSuite(Suite):
         return domain_changes(now.selected(trials), before.selected(trials), seed)
 
     def show(self, folder: Path, trial: Trial, csv: Path | None) -> Row:
-        return show_run(search_folder(folder / self.journals(Key(trial, 1))[0]), csv)
+        return show_run(search_folder(folder / self._own(trial)), csv)
+
+    def _own(self, trial: Trial) -> str:
+        return f"texts/{self.manifest.digest(trial)}"

@@ -27,17 +27,18 @@ from nextprobe.tasks.suites.text.kernels import kernel_figures
 from nextprobe.tasks.suites.text.planning import is_per_task, open_domain, options_for
 from nextprobe.tasks.suites.text.rivals import run_rival
 
+SEARCH, ALONE, HELD_OUT = "search", "task-", "held-out-"  # How the names of a trial's runs begin.
 FREE_POINTS = 20  # Of a curve that costs no evaluation.
 SEARCH_SHARE = 0.8  # Of the time limit. The rest is for the held-out scores.
 
 
 def search_folder(own: Path) -> Path:
     """The run folder of a trial's search, within the trial's own."""
-    if (own / "task-0").is_dir():
+    if (own / f"{ALONE}0").is_dir():
         raise InputError(f"This arm takes each task alone. Show one of the folders in {own}.")
-    if not _has_run(own / "search"):
+    if not _has_run(own / SEARCH):
         raise InputError("This trial has no text run: it has not begun, or its arm searches none.")
-    return own / "search"
+    return own / SEARCH
 
 
 class TextTrial:
@@ -139,7 +140,7 @@ class TextTrial:
 
     def _optimize(self, arguments: dict[str, Any], task: int | None, among: int) -> GEPAResult:
         arm = self.arm
-        self._searches[task] = self._folder / ("search" if task is None else f"task-{task}")
+        self._searches[task] = self._folder / (SEARCH if task is None else f"{ALONE}{task}")
         engine = self._engine(
             self._searches[task],
             max_metric_calls=self._budget // among,
@@ -165,7 +166,7 @@ class TextTrial:
     def _audit(self, domain: Domain, result: GEPAResult, index: int) -> list[float]:
         """A run that only scores its seed, so that these evaluations are journalled too."""
         text = result.candidates[index]["current_candidate"]
-        self._audits[folder := self._folder / f"held-out-{digest(text)[:12]}"] = str(index)
+        self._audits[folder := self._folder / f"{HELD_OUT}{digest(text)[:12]}"] = str(index)
         batch = domain.batch_evaluator
         engine = self._engine(folder, max_candidate_proposals=0)
         engine.evaluator_id = vars(domain.evaluator)["evaluator_id"]

@@ -102,6 +102,7 @@ def test_an_interrupted_trial_does_not_buy_its_replies_again(
     endpoint, planned, tmp_path, monkeypatch
 ):
     manifest, store = planned(arms=[AGENT], **SMALL), Store(tmp_path)
+    manifest.save(tmp_path)
     [trial], endpoint.default = manifest.trials(), call("poll", allowance=4)
 
     def interrupt(self, total):
@@ -128,6 +129,7 @@ def test_a_trial_whose_history_is_lost_does_not_buy_its_replies_again(endpoint, 
 
 def test_a_trial_that_lost_its_model_goes_on_in_the_next_run(endpoint, planned, tmp_path):
     manifest, store = planned(arms=[AGENT], **SMALL), Store(tmp_path)
+    manifest.save(tmp_path)
     endpoint.default = search = call("poll", allowance=4)
     endpoint.script = [error(401, "Revoked"), search, search, error(402, "No credit")]
     while jobs := Schedule(manifest, recover(manifest, store)).next_batch(1):

@@ -137,7 +137,7 @@ def test_after_an_outage_the_next_attempt_pays_for_nothing_twice(
     asked = len(endpoint.requests)
     sweeps.resume(manifest, tmp_path / "out")
     assert sweeps.summarize(manifest, tmp_path / "out").scores["score"].item() == 11
-    assert (len(__import__(toy.module).calls), len(endpoint.requests)) == (12, asked)
+    assert (len(__import__(toy.module).calls), len(endpoint.requests)) == (13, asked), "one recheck"
 
 
 def test_a_failed_trial_counts_as_the_seed_of_its_own_repetition():
