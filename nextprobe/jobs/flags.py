@@ -38,6 +38,8 @@ class NumberFlags(RunFlags):
     """A table (CSV, workbook or Parquet) of earlier results, with a column for each variable."""
     value_column: str | None = None
     """The column of that file that holds the results."""
+    objective_id: str | None = None
+    """Your name for this version of the program. It skips the check with which a run resumes."""
 
 
 @dataclass(frozen=True, kw_only=True)

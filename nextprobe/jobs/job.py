@@ -84,6 +84,7 @@ class Job(Table):
     history: Path | None = None
     value_column: str | None = None
     run_dir: Path | None = None
+    objective_id: str | None = None
     agent: JobAgent | None = None
 
     @classmethod

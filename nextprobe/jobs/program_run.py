@@ -26,16 +26,21 @@ from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.numeric.space import Space, make_space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.opening import open_run
+from nextprobe.solvers.staleness import Stale, set_aside
 
 # A program that fails this often before its first value is taken to be broken, not flaky.
 MOST_OPENING_FAILURES = 8
 
 
 class _Probation:
-    """An objective, and how it has failed since the history had `earlier` evaluations."""
+    """An objective, and how it has failed."""
 
     def __init__(self, objective: Callable[[Array], float]) -> None:
-        self._objective, self._causes, self.earlier = objective, list[str](), 0
+        self._objective, self._causes, self._earlier = objective, list[str](), 0
+
+    def begin(self, earlier: int) -> None:
+        """Count from here, where the history has `earlier` evaluations."""
+        self._causes, self._earlier = [], earlier
 
     def __call__(self, x: Array) -> float:
         try:
@@ -47,7 +52,7 @@ class _Probation:
     def cause(self, history: History) -> str:
         """Why it is taken to be broken, if it is. A timeout or a nan may be the point's fault."""
         has_no_value = len(history.errors) == len(history)
-        is_plain = len(self._causes) == len(history) - self.earlier >= MOST_OPENING_FAILURES
+        is_plain = len(self._causes) == len(history) - self._earlier >= MOST_OPENING_FAILURES
         return self._causes[0] if has_no_value and is_plain else ""
 
 
@@ -55,16 +60,55 @@ def run_job(job: Job, folder: Path) -> Path:
     """Run or resume a job whose paths start from `folder`; return the run's folder."""
     controller = job.agent.to_agent() if job.agent else job.controller
     model = job.agent.to_model() if job.agent and job.agent.model else None
-    with open_job(job, folder, controller, model) as (run, rounds, run_dir):
-        rounds.finish(run)
-    return run_dir
+    with open_job(job, folder, controller, model, checked=True) as opened:
+        opened.rounds.finish(opened.run)
+    return opened.run_dir
+
+
+class OpenJob:
+    """A job's run, new or resumed, what evaluates its points, and its folder. A stale run is
+    refused if the user has named the folder, and else set aside."""
+
+    def __init__(
+        self, job: Job, rounds: Rounds, run_dir: Path, opener: Callable[..., Run], checked: bool
+    ) -> None:
+        self.rounds, self.run_dir, self._opener = rounds, run_dir, opener
+        self._is_named, self._is_checked = bool(job.run_dir), checked or bool(job.objective_id)
+        self._stale: Stale | None = None
+        try:
+            self.run = opener(check=rounds.check if checked else None)
+        except Stale as stale:
+            if self._is_named:
+                raise
+            self._begin_anew(stale)
+
+    def check(self) -> str:
+        """Make the check that was put off, once. If the run has begun anew, this says so."""
+        try:
+            if not (self._is_checked or self._stale):
+                self.rounds.check(self.run)
+                self._is_checked = True
+        except Stale as stale:
+            if not self._is_named:
+                self.run.close()
+                return self._begin_anew(stale)
+            self._stale = stale
+        if self._stale:
+            raise self._stale
+        return ""
+
+    def _begin_anew(self, stale: Stale) -> str:
+        told = f"{stale.finding} That run is now in {set_aside(self.run_dir)}; a new one begins."
+        print(told, file=sys.stderr)
+        self.run, self._is_checked = self._opener(), True
+        return told
 
 
 @contextmanager
 def open_job(
-    job: Job, folder: Path, controller: Any, model: Model | None = None
-) -> Iterator[tuple[Run, Rounds, Path]]:
-    """The job's run, new or resumed, what evaluates its points, and its folder."""
+    job: Job, folder: Path, controller: Any, model: Model | None = None, *, checked: bool
+) -> Iterator[OpenJob]:
+    """A resumed run is `checked` at once, or else when the caller says."""
     names, space, stack = list(job.variables), _space(job), ExitStack()
     workspaces = None
     objective: Callable[[Array], float]
@@ -87,25 +131,34 @@ def open_job(
         workspaces.keep_in(run_dir)
     probation = _Probation(objective)
     rounds = Rounds(probation, (), job.workers, "skip", None)
-    stopping = Stopping(job.target, job.max_time, lambda _: bool(probation.cause(run.env.history)))
-    run: Run = open_run(
-        space,
-        job.budget,
-        controller,
-        model=model,
-        noisy=job.noisy,
-        seed=job.seed,
-        stopping=stopping,
-        history=earlier,
-        run_dir=run_dir,
-        identity=identity,
-    )
-    probation.earlier = len(run.env.history)
-    resumed = f", resumed after {run.env.spent} evaluations" if run.env.spent else ""
-    print(f"Run: {run_dir}{resumed}", file=sys.stderr)
-    with closing(run), stack:
-        yield run, rounds, run_dir
-    if cause := probation.cause(history := run.env.history):
+
+    def opener(check: Callable[[Run], None] | None = None) -> Run:
+        def is_broken(_: Array) -> bool:
+            return bool(probation.cause(run.env.history))
+
+        run = open_run(
+            space,
+            job.budget,
+            controller,
+            model=model,
+            noisy=job.noisy,
+            seed=job.seed,
+            stopping=Stopping(job.target, job.max_time, is_broken),
+            history=earlier,
+            run_dir=run_dir,
+            identity=identity,
+            objective_id=job.objective_id,
+            check=check,
+        )
+        stack.callback(run.close)
+        probation.begin(len(run.env.history))
+        resumed = f", resumed after {run.env.spent} evaluations" if run.env.spent else ""
+        print(f"Run: {run_dir}{resumed}", file=sys.stderr)
+        return run
+
+    with stack:
+        yield (opened := OpenJob(job, rounds, run_dir, opener, checked))
+    if cause := probation.cause(history := opened.run.env.history):
         # Set aside, so that the mended program starts with a whole budget and no false failures.
         (run_dir / journal.FILE).replace(run_dir / f"broken-{journal.FILE}")
         raise InputError(

@@ -40,8 +40,8 @@ def _numeric_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> 
 
     job, folder = read_job(words, flags)
     box = Toolbox(job.agent.to_agent() if job.agent else Agent())
-    run, rounds, _ = stack.enter_context(open_job(job, folder, box))
-    return ToolServer(box, run, rounds, briefed=False)
+    opened = stack.enter_context(open_job(job, folder, box, checked=False))
+    return ToolServer(box, opened.rounds, briefed=False, check=opened.check)
 
 
 def _text_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> McpServer:

@@ -32,7 +32,8 @@ class RunView:
 
 def write_run_page(path: Path, view: RunView) -> Path:
     """A page that needs no other file, and runs no script."""
-    names, frame = list(view.summary["x"]), view.frame
+    answer, frame = view.summary["x"], view.frame
+    names = list(answer)
     values = frame["clean"] if "clean" in frame else frame["fun"].where(~frame["failed"])
     best = _finite(values).fillna(math.inf).cummin()
     stalls = timeline.find_stalls(best, len(names))
@@ -46,10 +47,10 @@ def write_run_page(path: Path, view: RunView) -> Path:
         if drawn["value"].notna().any():
             rivals = {name: _drawable(values) for name, values in view.rivals.items()}
             figures["convergence"] = run_plots.convergence(drawn, colours, events, stalls, rivals)
-            figures["variables"] = run_plots.variables(drawn, names[:MOST_PANELS], colours)
+            figures["variables"] = run_plots.variables(drawn, names[:MOST_PANELS], colours, answer)
             if len(moving) == 2:
                 objective = view.objective if moving == names else None
-                figures["path"] = run_plots.path(drawn, moving, colours, objective)
+                figures["path"] = run_plots.path(drawn, moving, colours, answer, objective)
         pictures = {name: embedded(figure) for name, figure in figures.items()}
     width = max(len(series) for series in (frame, *view.rivals.values())) + 1
     return write_page(

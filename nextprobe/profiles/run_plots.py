@@ -105,30 +105,36 @@ def _lanes(axes: Axes, frame: pd.DataFrame, colours: Colours, events: Sequence[E
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def variables(frame: pd.DataFrame, names: Sequence[str], colours: Colours) -> Figure:
-    """Each variable by evaluation, with a line at its best value."""
+def variables(
+    frame: pd.DataFrame, names: Sequence[str], colours: Colours, answer: Mapping[str, float]
+) -> Figure:
+    """Each variable by evaluation, with a line at its value in the answer."""
     columns = min(len(names), 3)
     lines = -(-len(names) // columns)
     figure = Figure(figsize=(10, 2.3 * lines), layout="constrained")
-    best = frame["value"].idxmin()
     for place, name in enumerate(names, 1):
         axes = figure.add_subplot(lines, columns, place)
         axes.scatter(frame.index, frame[name], s=8, c=frame["tool"].map(colours).tolist())
-        axes.axhline(frame[name][best], color=INK, linewidth=0.8)
+        axes.axhline(answer[name], color=INK, linewidth=0.8)
         axes.set_title(name, fontsize=10)
     return figure
 
 
 def path(
-    frame: pd.DataFrame, names: Sequence[str], colours: Colours, objective: Objective | None
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    colours: Colours,
+    answer: Mapping[str, float],
+    objective: Objective | None,
 ) -> Figure:
     """The evaluations in the plane of two variables, on the objective's contours; with no
     objective, on contours interpolated between them."""
     points, values = frame[list(names)].to_numpy(), frame["value"]
     records = points[values < values.cummin().ffill().shift().fillna(np.inf)]
+    marked = [answer[name] for name in names]  # Under noise, it is not the lowest draw.
     views = {"All evaluations": _window(points)}
     if np.prod(np.ptp(records, axis=0) / np.ptp(views["All evaluations"], axis=0)) < SMALL_SHARE:
-        views["Around the path"] = _window(records, np.ptp(points, axis=0))
+        views["Around the path"] = _window(np.vstack([records, marked]), np.ptp(points, axis=0))
     figure = Figure(figsize=(10, 5 if len(views) > 1 else 6), layout="constrained")
     good = values.notna().to_numpy()
     for place, (title, window) in enumerate(views.items(), 1):
@@ -142,11 +148,11 @@ def path(
         tints = frame["tool"][good].map(colours).tolist()
         across, up = points[good].T
         axes.scatter(across, up, s=18, c=tints, edgecolors="white", lw=0.4, zorder=3)
-        axes.plot(*records.T, color=INK, lw=1.1, label="path of the best point")
+        axes.plot(*records.T, color=INK, lw=1.1, label="path of the lowest value")
         if not good.all():
             axes.plot(*points[~good].T, "rx", ms=5, label="failed")
         axes.plot(*points[0], "s", color=INK, mfc="white", ms=7, zorder=4, label="first")
-        axes.plot(*records[-1], "*", color=INK, mfc="gold", ms=14, zorder=4, label="best")
+        axes.plot(*marked, "*", color=INK, mfc="gold", ms=14, zorder=4, label="answer")
         axes.set(xlim=window[:, 0], ylim=window[:, 1], xlabel=names[0], ylabel=names[1])
         axes.set_title(title, fontsize=10)
     handles = figure.axes[0].get_legend_handles_labels()

@@ -42,13 +42,14 @@ def minimize(
     run_dir: str | os.PathLike[str] | None = None,
     seed: Any = None,
     progress: bool | None = None,
+    objective_id: str | None = None,
 ) -> OptimizeResult:
     """Minimize `fun(x, *args)` without derivatives, in as few evaluations as possible.
 
     Parameters
     ----------
-    fun : Gets a new array each time, and returns a number. NaN, infinity or a penalty such as
-        1e10 marks a failed evaluation, which the search steers around.
+    fun : Gets a new array each time, and returns a number. NaN or infinity
+        marks a failed evaluation, which the search steers around.
     x0 : The start. It is evaluated first.
     bounds : `(low, high)` for each variable, with None for no limit, or SciPy's `Bounds`.
     budget : The most calls of `fun`; 50 for each variable by default.
@@ -67,6 +68,8 @@ def minimize(
     run_dir : A folder for the journal. The same call resumes; a larger budget continues.
     seed : Makes the run repeatable.
     progress : Show a bar. By default, on a terminal or in a notebook.
+    objective_id : Your name for this version of `fun`. Without one, a resumed run evaluates its
+        best point once more, and refuses its folder if the value has changed.
 
     Returns
     -------
@@ -88,6 +91,8 @@ def minimize(
         history=history,
         run_dir=run_dir,
         identity={"args": _digest(args)} if run_dir is not None else None,
+        objective_id=objective_id,
+        check=rounds.check,
     )
     with closing(run):
         return with_accounts(rounds.finish(run))
@@ -96,7 +101,7 @@ def minimize(
 SCIPY_NAMES = {"maxfev": "budget", "maxfun": "budget", "maxiter": "budget", "disp": "progress"}
 OPTIONS = (
     *("budget", "controller", "scale", "noisy", "target", "max_time", "workers", "history"),
-    *("model", "on_error", "run_dir", "seed", "progress"),
+    *("model", "on_error", "run_dir", "seed", "progress", "objective_id"),
 )
 
 

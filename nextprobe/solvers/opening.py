@@ -1,7 +1,7 @@
 """From a user's arguments to a numeric run, new or resumed, under any kind of controller."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,15 @@ def open_run(
     history: Any = None,
     run_dir: str | os.PathLike[str] | None = None,
     identity: Mapping[str, Any] | None = None,
+    objective_id: str | None = None,
+    check: Callable[[Run], None] | None = None,
 ) -> Run:
-    """`identity` is plain data that tells this problem from others with the same variables."""
+    """`identity` is plain data that tells this problem from others with the same variables.
+    `check` sees a resumed run before anything is added to it, unless there is an `objective_id`."""
+    if objective_id is not None:
+        if not isinstance(objective_id, str) or not objective_id:
+            raise InputError(f"objective_id must be a text, such as 'v2', not {objective_id!r}.")
+        identity, check = {**(identity or {}), "objective_id": objective_id}, None
     if noisy not in (None, True, False):
         raise InputError(f"noisy must be True, False or None (find out), not {noisy!r}.")
     usual = BUDGET_PER_VARIABLE * len(space.x0)
@@ -51,6 +58,8 @@ def open_run(
             from nextprobe.solvers.numeric.store import Store  # Spares other runs SQLite.
 
             store = Store(run, Path(run_dir).expanduser(), identity or {}, name)
+            if check:
+                check(run)
         run.give(earlier)
         run.env.noisy = run.env.noisy if noisy is None else bool(noisy)
         run.queue_start()

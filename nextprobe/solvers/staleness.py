@@ -12,7 +12,7 @@ from pathlib import Path
 from nextprobe.core.errors import InputError
 
 ROUNDING = 1e-9  # Results that differ by a smaller share are the same.
-DEVIATIONS = 5.0
+DEVIATIONS = 4.0
 # Two draws may lie far closer together than their noise is wide.
 GAPS = 50.0
 

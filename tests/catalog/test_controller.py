@@ -217,7 +217,7 @@ def test_a_program_sees_noisy_values_only_and_cannot_pass_the_budget():
     info = domain.evaluator(spy, domain.valset[2])[1]
     seen = json.loads(info["output"].splitlines()[-1])
     assert case.noisy and len(set(seen)) == 6 and runs.references(case)["bds"][0] not in seen
-    assert info["evaluations_by_tool"] == {"start": 1, "points": 23}
+    assert info["evaluations_by_tool"] == {"start": 1, "points": 19, "repeat": 1, "confirm": 3}
 
 
 def test_instructions_reach_the_agent_and_its_calls_are_billed(endpoint):

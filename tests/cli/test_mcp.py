@@ -88,7 +88,28 @@ def test_a_client_completes_a_run_over_two_server_processes(bowl, capsys):
     assert main(["show", "run", "--json"]) == 0
     shown = json.loads(capsys.readouterr().out)
     assert shown["x"] == pytest.approx({"length": 1, "angle": -2}, abs=1e-4)
-    assert shown["chosen_by"] == {"user": 1, "agent": 8, "delegation": 21}
+    assert shown["chosen_by"] == {"user": 1, "agent": 8, "solver": 1, "delegation": 20}
+
+
+@pytest.mark.parametrize("folder", [(), ("--run-dir", "run")])
+def test_a_changed_function_is_noticed_before_new_evaluations(home, user_module, folder):
+    source = "def f(x): open('calls', 'a').write('1 '); return x[0] ** 2 + int(open('data').read())"
+    words = f"{user_module(source)}:f", "--var", "x=2", *folder
+
+    async def talk(data):
+        Path("data").write_text(data)
+        async with forked.connect(*words) as client:
+            before = len(calls())
+            await client.call_tool("history")
+            spent = len(calls()) - before
+            return spent, [await client.call_tool("points", {"points": [[k]]}) for k in (1, 0)]
+
+    asyncio.run(talk("10"))
+    spent, (first, second) = asyncio.run(talk("20"))
+    assert spent == 0 and "it gave 10.0, and now gives 20.0" in text(first)
+    assert first.is_error == second.is_error == bool(folder)
+    assert len(calls()) == 3 + 2 + (0 if folder else 3)
+    assert folder or '"best_value":20' in text(second)
 
 
 def test_a_server_killed_in_a_search_loses_no_value_and_overspends_nothing(bowl, eventually):

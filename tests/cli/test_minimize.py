@@ -70,7 +70,7 @@ def test_flags_alone_append_the_values_and_resume_by_default(job, capsys, monkey
     for _ in range(2):
         output(capsys, "minimize", *flags)
     calls = (job / "calls").read_text().splitlines()
-    assert (calls[0], len(calls)) == ("-0.5 -1.0", 3)
+    assert (calls[0], len(calls)) == ("-0.5 -1.0", 3 + 1)  # And the check.
 
 
 def test_a_broken_program_stops_early_and_costs_the_mended_one_nothing(job, capsys):

@@ -40,7 +40,8 @@ def test_a_killed_run_opens_whole_and_goes_on_from_its_state(sample, name, contr
 
     result = minimize(fun, [0, 0], budget=80, run_dir=folder, controller=controller)
     assert len(calls) == 80 - made and result.fun < least
-    np.testing.assert_equal(result.history.x[:made], [e.input for e in (*finished, pending)])
+    searched = result.history.x[result.history.to_frame()["tool"] != "check"]
+    np.testing.assert_equal(searched[:made], [e.input for e in (*finished, pending)])
 
 
 def test_reading_migrates_nothing_on_disk(sample):
@@ -52,7 +53,7 @@ def test_reading_migrates_nothing_on_disk(sample):
 
 def test_a_finalized_run_stays_so_until_its_budget_grows(sample, endpoint):
     options = {"run_dir": sample("agent_finalized"), "controller": "agent", "model": "scripted"}
-    assert minimize(bowl, [0, 0], budget=30, **options).nfev == 5
+    assert minimize(bowl, [0, 0], budget=30, **options).nfev == 5 + 1  # The check.
     endpoint.script = [call("autopilot")]
     assert minimize(bowl, [0, 0], budget=31, **options).nfev == 31
 

@@ -13,7 +13,7 @@ from nextprobe.profiles.run_page import RunView
 from nextprobe.solvers.agent.record import add_accounts, read_run, stop_cause
 from nextprobe.solvers.numeric.autopilot import Autopilot
 from nextprobe.solvers.numeric.result import Status, make_result
-from nextprobe.solvers.numeric.run import Run
+from nextprobe.solvers.numeric.run import CHECK, GIVEN, Run
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.numeric.store import restore
@@ -35,6 +35,7 @@ def view_run(folder: Path) -> RunView:
     names = problem.get("names", usual)
     frame = result.history.to_frame().rename(columns=dict(zip(usual, names, strict=True)))
     statuses = Counter(evaluation.status for evaluation in contents.evaluations)
+    tools = Counter(evaluation.origin.tool for evaluation in contents.evaluations)
     summary = {
         "name": folder.resolve().name,
         "x": dict(zip(names, result.x.tolist(), strict=True)),
@@ -45,7 +46,8 @@ def view_run(folder: Path) -> RunView:
         "message": result.message,
         "budget": env.budget,
         "spent": env.spent,
-        "given": len(contents.evaluations) - env.spent,
+        "given": tools[GIVEN],
+        "checks": tools[CHECK],
         "failed": int(frame["failed"].sum()),
         "pending": statuses[ledger.Status.PENDING],
         "interrupted": statuses[ledger.Status.INTERRUPTED],

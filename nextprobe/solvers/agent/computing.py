@@ -34,7 +34,7 @@ def isolation() -> str:
 def compute(env: Environment, code: str, isolation: str, hidden: Sequence[Path]) -> str:
     """What the code prints, the value of its last expression, and its error."""
     history = env.history
-    values = np.where(np.isinf(history.values), np.nan, history.values)
+    values = np.where(history.failed, np.nan, history.fun)
     bounds = np.array(env.space.describe()["bounds"])
     bounds = np.where(np.abs(bounds) < FARTHEST, bounds, np.copysign(np.inf, bounds))
     cell = resources.files(__package__).joinpath("cell.py").read_text("utf-8")

@@ -55,7 +55,7 @@ def search_report(env: Environment, before: int, reason: str, tool: str) -> dict
     if tool not in (*METHODS, AUTOPILOT.name):
         if tool != "points":
             report["points"] = [env.space.expand(x).tolist() for x in history.points[first:]]
-        report["values"] = new.tolist()
+        report["values"] = history.observed[first:]
     elif history.best < first and np.isfinite(new).any():
         report["best_new_value"] = float(new.min())
         report["best_new_point"] = env.space.expand(history.points[first + new.argmin()]).tolist()
@@ -66,7 +66,7 @@ def search_report(env: Environment, before: int, reason: str, tool: str) -> dict
         report["best_point"] = env.space.expand(env.incumbent).tolist()
         report["since_best"] = len(history) - 1 - history.best
     rare = {
-        "failed": int(np.isinf(new).sum()),
+        "failed": int(history.failed[first:].sum()),
         "pending": len(env.pending),
         "noisy": env.noisy,
         "noise": env.noisy and env.noise_deviation,

@@ -55,7 +55,7 @@ class Runner(Toolbox):
                 self._answer()
             else:
                 self._consult()
-            if self._run.active:
+            if self.run.active:
                 break
         return True
 
@@ -113,7 +113,7 @@ class Runner(Toolbox):
         """Whether to raise it: it points at a wrong setting, and raising loses no evaluation."""
         if not self.replies:
             return isinstance(error, Refused | Unreachable) or not self.settings.fallback
-        return isinstance(error, Refused) and not self._answered and self._run.folder is not None
+        return isinstance(error, Refused) and not self._answered and self.run.folder is not None
 
     def _has_news(self) -> bool:
         """Whether there are evaluations that the model has not been told of."""

@@ -56,7 +56,7 @@ class Toolbox(Driver):
 
     def attach(self, run: Run, store: Store | None) -> None:
         """Take up a run, new or resumed, before any evaluation."""
-        self._run, self._env, self._transcript = run, run.env, Transcript(store)
+        self.run, self._env, self._transcript = run, run.env, Transcript(store)
         self.steps, self.replies = self._transcript.steps, self._transcript.replies
         # A larger budget opens a finalized run again.
         if store and store.facts.get(FINALIZED) == str(self._env.budget):
@@ -100,7 +100,7 @@ class Toolbox(Driver):
         searches = [step for step in calls if step.reason]
         return say(
             "summary",
-            situation=results.render(self._env, self._run.view.look("situation")),
+            situation=results.render(self._env, self.run.view.look("situation")),
             notes=notes[-1] if notes else "",
             searches=searches[max(len(searches) - recalled, 0) :],
         )
@@ -117,7 +117,7 @@ class Toolbox(Driver):
     def close(self) -> None:
         """Record how the open search has ended, if the run has."""
         with suppress(OSError, InputError):  # It may be closed already, or the disk full.
-            if self._open and self._run.status != Status.RUNNING:
+            if self._open and self.run.status != Status.RUNNING:
                 self.conclude()
 
     @property
@@ -133,7 +133,7 @@ class Toolbox(Driver):
     @property
     def finished(self) -> bool:
         """Whether no call can spend any more."""
-        return bool(self._run.ending) or self._run.is_stopped() or not self._env.remaining
+        return bool(self.run.ending) or self.run.is_stopped() or not self._env.remaining
 
     def check_turns(self) -> None:
         """Raise LimitReached after too many replies in a row without one useful call. A reply with
@@ -180,9 +180,9 @@ class Toolbox(Driver):
     def steer(self, waiting: bool) -> bool:
         """Go on with the autopilot's turn, if it has one."""
         if self.stop_cause:
-            begun = not self._run.ending and self._begin_autopilot(Chooser.FALLBACK, 0)
+            begun = not self.run.ending and self._begin_autopilot(Chooser.FALLBACK, 0)
             if not (begun or self._env.pending):
-                self._run.ending = Status.GIVEN_UP
+                self.run.ending = Status.GIVEN_UP
             return begun
         left = self._delegated()
         return left > 0 and self._begin_autopilot(Chooser.DELEGATION, left)
@@ -191,7 +191,7 @@ class Toolbox(Driver):
         """End the open search, if there is one, and give its step the result."""
         if not (step := self._open):
             return
-        run, env = self._run, self._env
+        run, env = self.run, self._env
         cut_short = INTERRUPTED if env.remaining else "budget spent"
         run.end_call(cut_short)
         if step.tool == AUTOPILOT.name:
@@ -207,7 +207,7 @@ class Toolbox(Driver):
         """The agent cannot go on, because of `cause`. The autopilot does, if that is allowed."""
         self.conclude()
         self.stop_cause = cause
-        self._run.ending = None if self.settings.fallback else Status.GIVEN_UP
+        self.run.ending = None if self.settings.fallback else Status.GIVEN_UP
         self.add(Kind.STOP, cause, AUTOPILOT.name if self.settings.fallback else "")
 
     @property
@@ -219,18 +219,18 @@ class Toolbox(Driver):
             if self.finished:
                 raise InputError(say("over"))
             if tool is not AUTOPILOT:
-                self._run.begin(Call(tool.name, arguments), Chooser.AGENT)
+                self.run.begin(Call(tool.name, arguments), Chooser.AGENT)
             return None
         if tool is FINALIZE:
             if not (self.finished or any(step.after > step.before for step in self.steps)):
                 raise InputError(say("too_early"))
             self._transcript.note(FINALIZED, self._env.budget)
-            self._run.ending = Status.CONTROLLER
+            self.run.ending = Status.CONTROLLER
             return say("finalized", budget=self._env.budget)
         if tool is COMPUTE:
             return computing.compute(self._env, arguments.code, self.isolation, self.hidden)
         if isinstance(tool, AnalysisTool):
-            report = self._run.view.look(tool.name, **vars(arguments))
+            report = self.run.view.look(tool.name, **vars(arguments))
             return f"{results.render(self._env, report)}\n{legend(tool.name)}".strip()
         return say("noted")
 
@@ -242,7 +242,7 @@ class Toolbox(Driver):
         return int(max(step.before + allowance - self._env.spent, 0))
 
     def _begin_autopilot(self, chooser: Chooser, limit: int) -> bool:
-        run = self._run
+        run = self.run
         latest = run.calls[-MOST_IDLE_CALLS:]
         if sum(c.chosen_by == chooser and not c.spent for c in latest) == MOST_IDLE_CALLS:
             return False
@@ -250,7 +250,7 @@ class Toolbox(Driver):
         return True
 
     def _new(self, kind: Kind, tool: str, arguments: str) -> Step:
-        spent, call = self._env.spent, self._run.numbered + 1
+        spent, call = self._env.spent, self.run.numbered + 1
         number, now = len(self.steps) + 1, time.time()
         tool, arguments = _storable(tool[:LONGEST_ECHO]), _storable(arguments)
         return Step(number, kind, tool, arguments, self.reply, spent, spent, call, now)

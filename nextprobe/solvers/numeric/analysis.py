@@ -8,9 +8,11 @@ import numpy as np
 from annotated_types import Interval
 from scipy.linalg import svdvals
 
+from nextprobe.solvers.numeric.convergence import growth_order
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.estimation import best_estimate
 from nextprobe.solvers.numeric.linalg import finite
-from nextprobe.solvers.numeric.local import best_estimate, local_model
+from nextprobe.solvers.numeric.local import local_model
 from nextprobe.solvers.numeric.methods.base import Arguments, Positive, Stop
 from nextprobe.solvers.numeric.sampling import REMEMBERED, local_radius
 from nextprobe.solvers.numeric.taylor.noise import suspected_deviation
@@ -27,7 +29,7 @@ class SituationArguments(Arguments):
 def situation(env: Environment, arguments: SituationArguments) -> Report:
     history, space = env.history, env.space
     window = min(4 * env.dimension + 8, len(history))
-    recent, earlier = np.split(history.values[::-1][:REMEMBERED], [window])
+    earlier = history.values[::-1][window:REMEMBERED]
     improved = history.best >= len(history) - window and earlier.size > 0
     return {
         "variables": env.dimension,
@@ -40,7 +42,7 @@ def situation(env: Environment, arguments: SituationArguments) -> Report:
         "since_best": max(len(history) - 1 - history.best, 0),
         "recent_evaluations": window,
         "recent_gain": float(earlier.min()) - history.least if improved else 0.0,
-        "recent_failures": int(np.isinf(recent).sum()),
+        "recent_failures": int(history.failed[len(history) - window :].sum()),
         "noisy": env.noisy,
         "scales": env.scale.tolist(),
         "on_bounds": int(((env.incumbent == space.lower) | (env.incumbent == space.upper)).sum()),
@@ -67,7 +69,7 @@ def history(env: Environment, arguments: HistoryArguments) -> Report:
             "evaluation": row + 1,
             "x": env.space.expand(past.points[row]).tolist(),
             "value": past.observed[row],
-            "failed": bool(past.values[row] == np.inf),
+            "failed": not math.isfinite(past.observed[row]),
             "tool": past.origins[row].tool,
             "call": past.origins[row].call,
         }
@@ -94,19 +96,13 @@ def geometry(env: Environment, arguments: GeometryArguments) -> Report:
     near = (distances > 0) & (distances <= radius)
     usable = near & (differences < np.inf)
     widths = svdvals(finite(steps[usable], "a distance")) if usable.sum() >= n else None
-    rising = np.flatnonzero((distances > 0) & (differences > 0) & (differences < np.inf))
-    rising = rising[distances[rising].argsort()[: 8 * n + 16]]
-    order = None
-    if len(rising) > 2 * n + 4 and distances[rising[-1]] > 10 * distances[rising[0]]:
-        log_distances = np.log(finite(distances[rising], "a distance"))
-        order = float(np.polyfit(log_distances, np.log(differences[rising]), 1)[0])
     return {
         "radius": radius,
         "points": int(usable.sum()),
         "failed": int((near & ~usable).sum()),
         "level": int((near & (differences == 0)).sum()),
         "balance": 0.0 if widths is None else float(widths[-1] / widths[0]),
-        "growth_order": order,
+        "growth_order": growth_order(env),
     }
 
 

@@ -13,6 +13,9 @@ from nextprobe.solvers.numeric.settings import Settings
 from nextprobe.solvers.numeric.space import Space
 
 ROUNDING = 1e-12  # Values that differ by a smaller share are the same.
+MOST_LOOKS = 3  # For noise.
+SMALLEST_CHECKED_BUDGET = 10
+REPEAT, CONFIRM = "repeat", "confirm"  # The tools of a look for noise, and of the answer's repeats.
 
 
 class Environment:
@@ -24,6 +27,7 @@ class Environment:
         self.dimension, self.scale = space.dimension, space.scale.copy()
         self.noisy: bool | None = None
         self.noise_deviation = 0.0  # Near the incumbent; 0 while unknown.
+        self.repeats = 0  # Rows at a point that was known.
         self.minimum: int | None = None  # The best row at which a convergence test has held.
         self.methods: dict[str, Any] = {}  # Each search tool's state, by name.
 
@@ -59,13 +63,38 @@ class Environment:
         history = self.history
         return history.points[history.best] if len(history) else self.space.start
 
+    @property
+    def reserve(self) -> int:
+        """The last evaluations of the budget, which under noise go to repeats of the answer."""
+        return min(max(self.budget // 25, 3), 12) * (self.budget >= SMALLEST_CHECKED_BUDGET)
+
+    @property
+    def may_look_for_noise(self) -> bool:
+        """Whether an evaluation may go to finding out if there is noise."""
+        return self.noisy is None and self.repeats < MOST_LOOKS and self.reserve > 0
+
+    @property
+    def has_ties(self) -> bool:
+        """Whether many of the latest values are equal, as counts often are."""
+        recent = self.history.values[-50:]
+        recent = recent[recent < math.inf]
+        return len(set(recent.tolist())) < 0.8 * (len(recent) - 1)
+
     def record(self, evaluation: Evaluation[Array]) -> int:
-        """Add a row to the history. Two values for one point prove that there is noise."""
-        earlier, row = self.history.find(evaluation.input), self.history.add(evaluation)
-        if earlier is not None and self.noisy is None:
-            first, second = self.history.values[[earlier, row]].tolist()
-            if ROUNDING * abs(first) < abs(first - second) < math.inf:
-                self.noisy, self.noise_deviation = True, abs(first - second) / math.sqrt(2)
+        """Add a row to the history. Two values for one point prove that there is noise. A tie
+        disproves it only if it is unlikely to be chance."""
+        history = self.history
+        earlier, row = history.find(evaluation.input), history.add(evaluation)
+        if earlier is None or self.noisy is False:
+            return row
+        self.repeats += 1
+        first, second = history.values[[earlier, row]].tolist()
+        if ROUNDING * abs(first) < (gap := abs(first - second)) < math.inf:
+            if not self.noisy or evaluation.origin.tool == REPEAT:
+                self.noisy, self.noise_deviation = True, gap / math.sqrt(2)
+        elif gap < math.inf and not self.noisy:
+            by_chance = float(f"{first:.5g}") == first or self.has_ties
+            self.noisy = None if by_chance and self.repeats < MOST_LOOKS else False
         return row
 
     def declare_minimum(self, row: int) -> None:

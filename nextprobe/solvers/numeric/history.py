@@ -5,6 +5,7 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextprobe.core.ledger import Evaluation, Origin
 from nextprobe.core.types import Array
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
 
 SMALLEST_PENALTY = 99_999.0
 PENALTY_FACTOR = 1e3
+ALIKE = 3.0  # Values within this factor of each other.
 
 
 class History:
     """`x` and `fun` are for users. Methods read `points`, and `values`: the merits of the
-    `outputs`, where a failure is inf."""
+    `outputs`, where a failure is inf, and so is what seems to be a penalty."""
 
     def __init__(self, space: Space, merit: Merit) -> None:
         self._space, self.merit = space, merit
@@ -66,6 +68,11 @@ class History:
         """The values as the objective gave them."""
         return np.array(self.observed)
 
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        """Whether each evaluation gave no finite value."""
+        return ~np.isfinite(self.fun)
+
     def find(self, point: Array) -> int | None:
         """The first row that holds exactly this point."""
         rows = self._rows.get(_key(point))
@@ -99,10 +106,7 @@ class History:
             self.errors[row] = evaluation.error
         if self._values[row] < self.least:
             self.best = row
-        if _looks_like_penalty(observed):
-            self._suspects.setdefault(observed, []).append(row)
-        for penalty in [v for v in self._suspects if v / PENALTY_FACTOR > abs(self.least)]:
-            self._values[self._suspects.pop(penalty)] = math.inf
+        self._guess_penalties(row)
         if self._values[row] == math.inf:
             self.last_failure = row
         return row
@@ -115,12 +119,23 @@ class History:
         frame.index = pandas.RangeIndex(1, len(self) + 1, name="evaluation")
         return frame.assign(
             fun=self.fun,
-            failed=np.isinf(self.values),
+            failed=self.failed,
             tool=[origin.tool for origin in self.origins],
             call=[origin.call for origin in self.origins],
             chosen_by=[origin.chosen_by for origin in self.origins],
             error=[self.errors.get(row, "") for row in range(len(self))],
         )
+
+    def _guess_penalties(self, row: int) -> None:
+        """A penalty is round, far above the best value, and unlike any other value."""
+        if _looks_like_penalty(new := self.observed[row]):
+            self._suspects.setdefault(new, []).append(row)
+        for value, rows in list(self._suspects.items()):
+            others = self.fun if rows == [row] else np.array([new])
+            if ((value / ALIKE <= others) & (others / ALIKE <= value) & (others != value)).any():
+                self._values[self._suspects.pop(value)] = value
+            elif value / PENALTY_FACTOR > abs(self.least):
+                self._values[rows] = math.inf
 
 
 def _key(point: Array) -> bytes:

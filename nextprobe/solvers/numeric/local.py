@@ -2,17 +2,13 @@
 
 import copy
 import math
-from contextlib import suppress
-
-import numpy as np
 
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.methods.base import Reason, Stop
 from nextprobe.solvers.numeric.sampling import local_radius
 from nextprobe.solvers.numeric.taylor.fitting import Fitter
 from nextprobe.solvers.numeric.taylor.model import Model
-from nextprobe.solvers.numeric.taylor.noise import Estimate, Noise
+from nextprobe.solvers.numeric.taylor.noise import Noise
 
 WARM_UP_FITS = 8
 LUCK = 6.0  # Standard deviations between two draws at equally good points, at most.
@@ -27,7 +23,7 @@ def local_model(env: Environment, radius: float | None = None) -> tuple[Fitter, 
     fitter: Fitter | None = copy.deepcopy(taylor.fitter) if taylor else None
     noise = fitter.noise if fitter else None
     fits = 2
-    if not fitter or not _is_descending(env):
+    if not fitter or not is_descending(env):
         fitter = Fitter.around(history.best, local_radius(env), env.dimension, noise)
         fits = WARM_UP_FITS
     fitter.region.radius = radius or fitter.region.radius
@@ -41,24 +37,7 @@ def local_model(env: Environment, radius: float | None = None) -> tuple[Fitter, 
     return fitter, model
 
 
-def best_estimate(env: Environment) -> Estimate:
-    """The incumbent; under noise, the point whose true value is estimated to be lowest."""
-    history = env.history
-    if not env.noisy:
-        return Estimate(history.best, history.least, 0.0)
-    taylor = env.methods.get("taylor")
-    # A restarted search may be somewhere worse, and an earlier descent knows its own best.
-    estimates: list[Estimate] = [taylor.restarts.best] if taylor and taylor.restarts.best else []
-    if not estimates or history.origins[history.best].tool != "taylor" or _is_descending(env):
-        with suppress(Stop, Breakdown), np.errstate(all="ignore"):
-            fitter, model = local_model(env)
-            estimates.append(Estimate.at_centre(fitter.region.centre, model))
-    luckiest = Estimate(history.best, history.least, env.noise_deviation or math.nan)
-    finite = [estimate for estimate in estimates if math.isfinite(estimate.bound)]
-    return min(finite, key=lambda estimate: estimate.bound, default=luckiest)
-
-
-def _is_descending(env: Environment) -> bool:
+def is_descending(env: Environment) -> bool:
     """Whether the Taylor method's centre may be as good as the lowest value seen."""
     taylor, history = env.methods.get("taylor"), env.history
     if not taylor or taylor.to_sample is not None or taylor.initial_design:

@@ -4,13 +4,12 @@ import math
 from collections import Counter
 from enum import IntEnum
 
-import numpy as np
 from scipy.optimize import OptimizeResult
 
+from nextprobe.solvers.numeric.convergence import objection
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.local import best_estimate
-
-SAME_MINIMUM = 1e-2  # In scales.
+from nextprobe.solvers.numeric.estimation import best_estimate
+from nextprobe.solvers.numeric.taylor.noise import Estimate
 
 
 class Status(IntEnum):
@@ -23,6 +22,7 @@ class Status(IntEnum):
     ALL_FAILED = 4
     RUNNING = 5
     GIVEN_UP = 6
+    UNBOUNDED = 7
     CALLBACK = 99
 
 
@@ -33,6 +33,7 @@ ENDINGS = {
     Status.CONTROLLER: "The search has nothing more to try",
     Status.RUNNING: "The run has not ended",
     Status.GIVEN_UP: "The run has ended early",
+    Status.UNBOUNDED: "The function seems unbounded below; check its sign, or give bounds",
     Status.CALLBACK: "The callback stopped the run",
 }
 
@@ -45,9 +46,9 @@ def make_result(env: Environment, status: Status, target: float | None) -> Optim
         status = Status.ALL_FAILED if len(history) else status
     else:
         x, value = history.points[best.row], best.value
-        success, verdict = _verdict(env, status, target)
+        success, verdict = _verdict(env, best, status, target)
         message = f"{ENDINGS[status]}{verdict}."
-        if failed := int(np.isinf(history.values).sum()):
+        if failed := int(history.failed.sum()):
             message += f" {failed} of {len(history)} evaluations failed."
     return OptimizeResult(
         x=env.space.expand(x),
@@ -62,27 +63,18 @@ def make_result(env: Environment, status: Status, target: float | None) -> Optim
     )
 
 
-def _verdict(env: Environment, status: Status, target: float | None) -> tuple[bool, str]:
-    if status in (Status.TARGET, Status.CALLBACK):
+def _verdict(
+    env: Environment, best: Estimate, status: Status, target: float | None
+) -> tuple[bool, str]:
+    if status in (Status.TARGET, Status.CALLBACK, Status.UNBOUNDED):
         return status == Status.TARGET, ""
     if target is not None:
         return False, "; the target was not reached"
     if not env.dimension:
         return True, "; the bounds fix every variable"
-    if len(env.history) > 1 and env.history.values.max() == env.history.least:
-        return False, "; every evaluation gave the same value, so there was nothing to follow"
-    if _has_converged(env):
-        return True, "; the search has converged" + " as far as the noise allows" * bool(env.noisy)
-    return False, "; the search has not converged, so more evaluations may do better"
-
-
-def _has_converged(env: Environment) -> bool:
-    if env.minimum is None:
-        return False
-    history = env.history
-    level = float(history.values[env.minimum])
-    near = np.abs((history.points[env.minimum] - env.incumbent) / env.scale).max() < SAME_MINIMUM
-    return bool(near or level - history.least <= 1e-6 * abs(level) + 6 * env.noise_deviation)
+    if why := objection(env, best.value, best.error):
+        return False, f"; {why}"
+    return True, "; the search has converged" + " as far as the noise allows" * bool(env.noisy)
 
 
 def _failure_message(env: Environment) -> str:

@@ -17,6 +17,7 @@ from nextprobe.core.ledger import Evaluation
 from nextprobe.core.names import choose
 from nextprobe.core.progress import progress_bar
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.resuming import check_objective
 from nextprobe.solvers.numeric.run import Run
 from nextprobe.solvers.parallel import MOST_WORKERS, collect
 
@@ -45,6 +46,16 @@ class Rounds:
         if self._width > MOST_WORKERS:
             raise InputError(f"workers is {self._width}; the limit is {MOST_WORKERS}.")
 
+    def check(self, run: Run) -> None:
+        """Raise Stale if a resumed run's objective is no longer the one that it was stored with."""
+
+        def evaluate(asked: Evaluation[Array]) -> Evaluation[Array]:
+            call = partial(self._fun, run.env.space.expand(asked.input), *self._args)
+            produce = self._executor.submit(call).result if self._executor else call
+            return self._finished(run, asked, produce)
+
+        check_objective(run, evaluate)
+
     def finish(self, run: Run, interrupt: Callable[[], bool] = lambda: False) -> OptimizeResult:
         """Evaluate until the run asks for no more, or `interrupt` says so before a round."""
         with ExitStack() as stack:
@@ -62,10 +73,8 @@ class Rounds:
         return run.result()
 
     def _round(self, run: Run, asked: list[Evaluation[Array]], executor: Executor | None) -> None:
-        places, points = (
-            run.reserve_places(len(asked)),
-            [run.env.space.expand(e.input) for e in asked],
-        )
+        places = run.reserve_places(len(asked))
+        points = [run.env.space.expand(evaluation.input) for evaluation in asked]
         saved: dict[int, Evaluation[Array]] = {}
 
         def keep(index: int, produce: Callable[[], Any]) -> None:

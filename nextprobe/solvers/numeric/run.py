@@ -25,6 +25,7 @@ from nextprobe.solvers.numeric.controller import (
     View,
 )
 from nextprobe.solvers.numeric.environment import Environment
+from nextprobe.solvers.numeric.estimation import repeats_due
 from nextprobe.solvers.numeric.given import Pair
 from nextprobe.solvers.numeric.linalg import Breakdown
 from nextprobe.solvers.numeric.methods.base import Probe, Reason, Stop
@@ -34,7 +35,7 @@ from nextprobe.solvers.numeric.space import Space
 from nextprobe.solvers.numeric.stopping import Stopping
 from nextprobe.solvers.numeric.tools import SearchTool, find_tool
 
-START, GIVEN, FILLER = "start", "given", "filler"
+START, GIVEN, FILLER, CHECK = "start", "given", "filler", "check"
 MOST_FREE_ANSWERS = 100
 REMEMBERED_CALLS = 100
 
@@ -118,9 +119,11 @@ class Run:
                 self._charge(self.again.pop(0))
             elif self.ending:
                 break
+            elif self.active and self._queue_repeats(ending=False):
+                continue
             elif call := self.active:
-                before = env.spent
-                self._advance(call, min(count - len(ready), env.remaining))
+                before, room = env.spent, env.remaining - bool(env.noisy) * env.reserve
+                self._advance(call, min(count - len(ready), room if room > 0 else env.remaining))
                 idle = 0 if env.spent > before else idle
             elif env.dimension and isinstance(self.controller, Driver):
                 if not self.controller.steer(bool(ready)):
@@ -129,7 +132,7 @@ class Run:
                 idle += 1
             elif env.pending:
                 break  # What is still to come may change the controller's mind.
-            else:
+            elif not self._queue_repeats(ending=True):
                 self.ending = Status.CONTROLLER
 
     def reserve_places(self, count: int) -> range:
@@ -168,7 +171,7 @@ class Run:
         for evaluation in given:
             self.tell(evaluation)
         self.again = [r for r in self.again if r.tool != START or history.find(r.point) is None]
-        self.stopping.check_target(self.env)
+        self.stopping.check(self.env)
 
     def queue_start(self) -> None:
         """Have the start evaluated first, unless it is known or awaited."""
@@ -229,6 +232,17 @@ class Run:
             raise InputError(f"decide() must return a nextprobe.Call or None, not {call!r}.")
         self.begin(call, Chooser.SOLVER)
         return True
+
+    def _queue_repeats(self, ending: bool) -> bool:
+        """Look for noise or confirm the answer, if it is time. A call that the agent has chosen
+        is left alone, and a search that ends with no claim to a minimum has nothing to check."""
+        env, chooser = self.env, self.calls[-1].chosen_by if self.calls else Chooser.SOLVER.value
+        if chooser == Chooser.AGENT or (ending and env.minimum is None and not env.noisy):
+            return False
+        with _one_thread().limit(limits=1):
+            tool, points = repeats_due(env, ending)
+        self.again += [Request(x.copy(), tool, 0, chosen_by=chooser) for x in points]
+        return bool(points)
 
     def _advance(self, call: Outcome, count: int) -> None:
         """Charge the active call's next points, or end it."""

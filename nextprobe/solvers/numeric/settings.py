@@ -49,9 +49,9 @@ class Settings:
     shape_after: float = 1.9  # Points per variable.
 
     # Failed evaluations
-    wall_memory: int = 3  # Evaluations for which a failure keeps a wall standing.
+    wall_memory: int = 3  # Evaluations for which a failure keeps steps inside the learned edge.
     wall_failures: int = 4  # The most failures whose memories add up.
-    wall_share: float = 0.25  # Of the way from the successes to the failures.
+    wall_share: float = 0.25  # The chance of failing that a step takes right after a failure.
     failure_shrinkage: float = 0.7
 
     # The initial design

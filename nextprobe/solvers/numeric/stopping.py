@@ -1,4 +1,4 @@
-"""The user's reasons to end a run before its budget: a target, a time limit, a callback."""
+"""Reasons to end a run before its budget: a target, a time limit, a callback, or no minimum."""
 
 import inspect
 import time
@@ -10,8 +10,9 @@ from scipy.optimize import OptimizeResult
 
 from nextprobe.core.checks import optional_number
 from nextprobe.core.errors import InputError
+from nextprobe.solvers.numeric.convergence import seems_unbounded
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.local import best_estimate
+from nextprobe.solvers.numeric.estimation import best_estimate
 from nextprobe.solvers.numeric.result import Status
 
 
@@ -38,9 +39,11 @@ class Stopping:
         late = self._deadline is not None and time.monotonic() >= self._deadline
         return Status.TIME if self._status is None and late else self._status
 
-    def check_target(self, env: Environment) -> None:
+    def check(self, env: Environment) -> None:
         """Under noise a lucky draw is not enough: the estimate has to reach the target."""
         target = self.target
+        if seems_unbounded(env):
+            self._status = Status.UNBOUNDED
         if (
             target is not None
             and env.history.least <= target
@@ -50,7 +53,7 @@ class Stopping:
 
     def notify(self, env: Environment, count: int) -> None:
         """After evaluation `count`, check the target and call the callback as SciPy does."""
-        self.check_target(env)
+        self.check(env)
         if self._callback is None:
             return
         history, x = env.history, env.space.expand(env.incumbent)

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from nextprobe.core import ledger
-from nextprobe.core.errors import InputError
 from nextprobe.core.journal import Journal, Statement
 from nextprobe.core.ledger import Evaluation, Origin
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric import snapshot
 from nextprobe.solvers.numeric.methods.base import Reason
 from nextprobe.solvers.numeric.result import Status
-from nextprobe.solvers.numeric.run import Request, Run
+from nextprobe.solvers.numeric.run import CHECK, Request, Run
 from nextprobe.solvers.schema import FORMAT
+from nextprobe.solvers.staleness import Stale
 
 FLOATS = "<f8"
 COLUMNS = "id, x, tool, call, chosen_by, status, outputs, error, place, asked, told"
@@ -43,10 +43,11 @@ class Store:
         problem = run.env.space.describe() | dict(identity)
         stored = json.loads(self.facts.get("problem", "{}"))
         if different := [key for key in stored if key in problem and stored[key] != problem[key]]:
-            raise InputError(
+            raise Stale(
                 f"The folder {folder} holds a run of another problem: it differs in "
-                f"{' and '.join(different)}. Repeat the call as it was, or choose another "
-                "folder; its evaluations can be carried over as history."
+                f"{' and '.join(different)}.",
+                "Repeat the call as it was, or choose another folder; its evaluations can be "
+                "carried over as history.",
             )
         restore(run, self.facts, decode(self.journal.query(EVALUATIONS)))
         if json.loads(self.facts.get("settings", "{}")).get("controller") != controller:
@@ -119,11 +120,12 @@ def restore(run: Run, facts: Mapping[str, str], stored: Sequence[Evaluation[Arra
     evaluations = [e._replace(input=e.input[run.env.space.free]) for e in stored]
     run.ledger.restore(evaluations)
     for evaluation in evaluations:
-        if evaluation.status == ledger.Status.FINISHED:
+        if evaluation.place is not None:
             run.tell(evaluation)
     run.requests = {
         id_: run.requests.get(id_) or Request(evaluation.input, **evaluation.origin._asdict())
         for id_, evaluation in run.ledger.pending.items()
+        if evaluation.origin.tool != CHECK
     }
     run.places = max((e.place or 0 for e in evaluations), default=0) + 1
     run.numbered = max([run.numbered, *(e.origin.call for e in evaluations)])

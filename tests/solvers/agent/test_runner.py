@@ -120,9 +120,9 @@ def test_without_the_fallback_the_run_ends_and_says_why(endpoint):
 
 def test_finalize_ends_the_run_until_the_budget_grows(endpoint, tmp_path):
     endpoint.script = [SEARCH, Turn([("finalize", {}), ("poll", {})])]
-    for _ in range(2):
+    for checks in range(2):
         result = run(run_dir=tmp_path)
-        assert (result.nfev, result.status, len(endpoint.requests)) == (5, 3, 2)
+        assert (result.nfev - checks, result.status, len(endpoint.requests)) == (5, 3, 2)
     assert run(run_dir=tmp_path, budget=22).nfev == 22
 
 
@@ -171,8 +171,8 @@ def test_a_key_that_fails_later_falls_back_but_stops_a_resumed_run(endpoint, tmp
         run(run_dir=tmp_path, budget=30)
     endpoint.default = SEARCH
     result = run(run_dir=tmp_path, budget=30)
-    assert (result.chosen_by["agent"], result.agent_stop) == (13, "")
-    assert '"spent":21' in told(endpoint.answered[1])
+    assert (result.chosen_by["agent"], result.agent_stop) == (13 - 2, "")  # Less two checks.
+    assert '"spent":22' in told(endpoint.answered[1])
 
 
 @pytest.mark.parametrize("cap", [{"max_calls": 2}, {"max_cost": 30}])

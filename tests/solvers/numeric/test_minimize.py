@@ -84,8 +84,9 @@ def test_failures_are_charged_recorded_and_steered_around(failure):
     frame = result.history.to_frame()
     assert result.fun < 1e-8
     assert len(frame) == 100
-    assert frame["failed"].any()
-    assert (frame["failed"] == (frame["x0"] > 1.1)).all()
+    assert 0 < (frame["x0"] > 1.1).sum() < 50
+    is_penalty = failure != "raise" and np.isfinite(failure)
+    assert (frame["failed"] == (frame["x0"] > 1.1) & (not is_penalty)).all()
     assert frame["error"].str.contains("the mesh broke").any() == (failure == "raise")
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from nextprobe.solvers.numeric.constraints import bound_constraints, failure_wall
+from nextprobe.solvers.numeric.constraints import bound_constraints
 from nextprobe.solvers.numeric.space import make_space
 from nextprobe.solvers.numeric.subproblem import HalfSpaces, ball_step, constrained_step
 
@@ -56,13 +56,3 @@ def test_a_step_slides_along_a_bound_to_the_constrained_minimum():
     )
     best = minimize(lambda s: s @ g + s @ h @ s / 2, [0, 0], bounds=[(None, 0.1), (None, None)]).x
     assert constrained_step(g, h, 1.0, constraints, np.zeros(2)) == pytest.approx(best, abs=1e-5)
-
-
-def test_the_wall_runs_midway_between_failures_and_successes():
-    wall = failure_wall(np.array([[1.0, 2], [1, -2]]), np.array([[2.0, 1], [2, -1]]), 0.5)
-    assert wall.normals[0] == pytest.approx([1, 0], abs=1e-4)
-    assert wall.limits == pytest.approx([1.5], abs=1e-3)
-
-
-def test_a_failure_amid_successes_makes_no_wall():
-    assert failure_wall(np.array([[2.0, 2], [2, -2]]), np.array([[1.0, 0]]), 0.5) is None

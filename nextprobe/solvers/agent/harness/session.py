@@ -44,7 +44,7 @@ class Session(Toolbox):
 
     def drive(self, program: Program, executable: Path, rounds: Rounds) -> None:
         """Let the program call tools until the run has ended, or give it up."""
-        tools = ToolServer(self, self._run, rounds, briefed=True, late=self._is_late)
+        tools = ToolServer(self, rounds, briefed=True, late=self._is_late)
         relay = Relay(program, self._model, tools.queue, self)
         with (
             _listening(tools, relay, program.path) as (port, *urls),

@@ -5,7 +5,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from nextprobe.core.types import Array
+from nextprobe.solvers.numeric.convergence import own_steps, unresolved
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Method, Probe, Reason, SearchArguments, Stop
@@ -114,14 +117,16 @@ class Taylor(Method):
             self.outcomes.append([row, memo])
         elif isinstance(memo, AxisProbe) and self.initial_design:
             self.initial_design.tell(env, self.fitter.region, row, memo)
+        elif isinstance(memo, int) and row == env.history.best:  # It gained at its own scale.
+            env.scale[memo] = abs(env.incumbent[memo])
+            self._move(env, row, 1.0)
+            self.initial_design, self.restarts.stalls = InitialDesign.of(env.dimension, False), 0
         elif isinstance(memo, Repeat):
             self.repeating = False
             first, second = env.history.values[[memo.row, row]].tolist()
             deviation = abs(first - second) / math.sqrt(2)
             if deviation < math.inf and env.noisy:
                 self.fitter.noise = Noise.from_deviation(deviation or memo.suspected, first)
-            elif deviation < math.inf:
-                env.noisy = False
 
     def _begin(self, env: Environment, radius: float | None) -> None:
         """Start at the best point, and with an initial design unless enough points are near it."""
@@ -208,10 +213,12 @@ class Taylor(Method):
             return proposals.fill([Probe(centre, Repeat(region.centre, suspected), True)], count)
         if model.noise and env.noisy:
             env.noise_deviation = model.noise * model.sample.spread
+        if self.restarts.stalls + 1 >= settings.stalls and (probes := self._resolve(env, count)):
+            return probes
         self.restarts.check(env, region, model, step)
 
-        # The last evaluation is always a step, since only evaluated points can be the answer.
-        if self.restarts.lost % settings.survey_period and env.remaining > count:
+        # The last new point is always a step, since only evaluated points can be the answer.
+        if self.restarts.lost % settings.survey_period and env.remaining - env.reserve > count:
             probes = proposals.survey(count)
             region.radius *= max(norm(region.to_local(env, probes[0].point)), 0.1) ** 0.3
             return probes
@@ -229,12 +236,24 @@ class Taylor(Method):
             self.fitter.reshape(env, *proposals.free_derivatives())
         return probes
 
+    def _resolve(self, env: Environment, count: int) -> list[Probe]:
+        """Before a descent ends at the best point, try each small variable at its own scale."""
+        centre, awaited = self.fitter.region.centre, env.pending_points
+        if centre != env.history.best or env.noisy:
+            return []
+        x = env.history.points[centre]
+        moves = np.diag(own_steps(env, x))
+        axes = [k for k in unresolved(env, centre) if not (awaited == x + moves[k]).all(1).any()]
+        return [Probe(x + moves[axis], int(axis)) for axis in axes[:count]]
+
     def _suspect_noise(self, env: Environment, model: Model) -> float:
         """The size of the noise, if it is time to spend an evaluation on measuring it."""
-        if self.fitter.noise or self.repeating or env.noisy is False:
+        if self.fitter.noise or self.repeating or not (env.noisy or env.may_look_for_noise):
             return 0.0
         if env.noisy:
-            return 0.01 * model.sample.spread
+            return env.noise_deviation or 0.01 * model.sample.spread
+        if self.unsuccessful and env.has_ties:
+            return 0.3 * model.sample.spread
         if self.unsuccessful and len(model.sample.rows) >= 2 * env.dimension + 2:
             return suspected_deviation(model, env.settings.noise_evidence)
         return 0.0

@@ -15,6 +15,8 @@ from nextprobe.solvers.numeric.taylor.model import Model
 TRIAL_NUGGETS = (1e-3, 1.0)
 REPEAT_WEIGHT = 3.0
 MOST_REFITS = 4
+FAINTEST_SIGNAL = 0.2  # Of the noise, at one scale from the centre.
+FAINTEST_REACH = 3.0  # In scales. Further out, that floor rises no more.
 
 
 def suspected_deviation(model: Model, evidence: float) -> float:
@@ -62,14 +64,16 @@ class Noise:
         if not 0 < (unit := min(radius, 1e154) ** 2 / sample.spread) < math.inf:
             raise Breakdown("the values are out of all proportion to the radius")
         variance = min(max(self.signal * unit or 0.1, 1e-20), 1e20) ** 2
+        # Were the signal to fade away, noise would explain everything, and the region run off.
+        least = shared * (FAINTEST_SIGNAL * min(radius, FAINTEST_REACH) ** 2) ** 2
         for _ in range(MOST_REFITS):
             model.factorize(errors / variance + extra, shared / variance)
             model.condition(warp.Warp(offset), variance)
             explained, expected = _shares(model, errors, shared)
             signal_explains = max(model.misfit / variance - explained, 0)
             change = (signal_explains + 0.5) / (max(len(errors) - expected, 0) + 0.5)
-            variance *= min(max(change, 1e-3), 1e4)
-            if 0.6 < change < 1.6:
+            variance = max(variance * min(max(change, 1e-3), 1e4), least)
+            if 0.6 < change < 1.6 or variance == least:
                 break
         self.signal = math.sqrt(variance) / unit
 

@@ -1,20 +1,24 @@
 """The points that one fitted model suggests."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from nextprobe.core.types import Array
-from nextprobe.solvers.numeric.constraints import bound_constraints, failure_wall, intersection
+from nextprobe.solvers.numeric.constraints import bound_constraints, intersection
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Probe
 from nextprobe.solvers.numeric.sampling import directions
-from nextprobe.solvers.numeric.subproblem import HalfSpaces
 from nextprobe.solvers.numeric.taylor import design
+from nextprobe.solvers.numeric.taylor.boundary import Boundary
 from nextprobe.solvers.numeric.taylor.model import Model
 from nextprobe.solvers.numeric.taylor.region import TrustRegion
 from nextprobe.solvers.numeric.taylor.step import Forecast, Step, choose_step, descend
 
-WALL_REACHES = (1e3, 30.0, 5.0)
+FEWEST_CLASSIFIED = 30
+MOST_CUTS = 6
+EDGE_RADIUS = 3.0  # In scales: how sharply the edge of failure is expected to bend.
+BOLDNESS = 0.2  # Standard deviations for each success.
 OTHER_LENGTHS = (2.5, 0.4)
 
 
@@ -25,11 +29,15 @@ class Proposals:
         self, env: Environment, region: TrustRegion, model: Model, longest: float = 1.0
     ) -> None:
         self.env, self.region, self.model = env, region, model
-        self.wall = self._wall()
+        self.boundary = self._boundary()
         centre, reach = env.history.points[region.centre], env.settings.longest_step
         bounds = bound_constraints(env.space, centre, region.axes(env), reach)
-        self.constraints = intersection(bounds, self.wall)
-        self.step = choose_step(model, self.constraints, longest, env.settings)
+        self.constraints, self.step = bounds, choose_step(model, bounds, longest, env.settings)
+        for _ in range(MOST_CUTS):
+            if not (self.boundary and (cut := self.boundary.cut(self.step.vector))):
+                break
+            self.constraints = intersection(self.constraints, cut)
+            self.step = choose_step(model, self.constraints, 1.0, env.settings)
         # The directions in which no bound holds the centre back; None for all.
         self.tangents: Array | None = None
         if bounds and (active := bounds.active_set(np.zeros(env.dimension), model.mean.gradient)):
@@ -99,7 +107,7 @@ class Proposals:
 
     def _informative(self, steps: Array, chosen: list[Probe], count: int) -> list[Probe]:
         env = self.env
-        if self.wall and (inside := steps @ self.wall.normals[0] <= self.wall.limits[0]).any():
+        if self.boundary and (inside := self.boundary.excess(steps) <= 0).any():
             steps = steps[inside]
         points = self.region.to_points(env, steps)
         awaited = np.vstack([env.pending_points[-30:], *(probe.point for probe in chosen)])
@@ -108,18 +116,14 @@ class Proposals:
         picks = design.most_informative(self.model, local[0], near, count, env.settings.survey_rise)
         return [Probe(points[k]) for k in picks]
 
-    def _wall(self) -> HalfSpaces | None:
-        """A wall stands only while failures are fresh, so that a chance one blocks nothing. The
-        more of them lie behind it, the longer it stands."""
-        history, sample = self.env.history, self.model.sample
-        settings, age = self.env.settings, len(history) - history.last_failure
-        if age > settings.wall_memory * settings.wall_failures:
+    def _boundary(self) -> Boundary | None:
+        """It counts only while failures are fresh, so that a chance one blocks nothing. With each
+        success since the last, a step takes more risk."""
+        env, sample, region = self.env, self.model.sample, self.region
+        settings, age = env.settings, len(env.history) - env.history.last_failure
+        if age > settings.wall_memory * min(len(sample.failures), settings.wall_failures):
             return None
-        # Far points fix a flat wall's direction best; a curved one shows only among near points.
-        distances = np.linalg.norm(sample.failures, axis=1)
-        for reach in WALL_REACHES:
-            sides = sample.points[sample.distances < reach], sample.failures[distances < reach]
-            fresh = age <= settings.wall_memory * len(sides[1])
-            if fresh and (wall := failure_wall(*sides, settings.wall_share)):
-                return wall
-        return None
+        margin = -ndtri(min(max(settings.wall_share, 0.01), 0.99)) - BOLDNESS * (age - 1)
+        most = max(FEWEST_CLASSIFIED, 3 * env.dimension)
+        sides = sample.points[:most], sample.failures[:most]
+        return Boundary(*sides, region.shape, min(region.radius / EDGE_RADIUS, 1e3), margin)

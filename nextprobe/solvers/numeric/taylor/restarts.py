@@ -18,6 +18,7 @@ from nextprobe.solvers.numeric.taylor.step import Step
 
 REMEMBERED_MINIMA = 30
 REMEMBERED_ROWS = 2000  # A restart looks no further back, so its cost does not grow.
+HOME_RADII = (0.02, 0.002, 0.15)
 INSIDE = 0.9  # A shorter step ends at the model's own minimum.
 TINY_RADIUS = 1e-9  # Below it, what looks like noise or roughness is rounding.
 
@@ -31,6 +32,7 @@ class Restarts:
     count: int = 0  # Restarts from sampled points.
     way_back: Array | None = None  # If the best minimum is in a flat region, a point off it.
     returns: int = 0  # Restarts from there.
+    homecomings: int = 0  # Restarts beside the start.
     first_value: float = math.inf
     trusted_radius: float = 0.0  # The largest radius since a step last came true.
     misses: int = 0  # Steps since then.
@@ -50,6 +52,11 @@ class Restarts:
                 start = spread_points(env, start, radius, 1)[0]
             return start, radius
         travelled = norm((env.incumbent - env.space.start) / env.scale)
+        # The first steps may have passed over a narrow minimum, and users start near their guess.
+        if self.count > 2 * self.homecomings and travelled > 0.1:
+            radius = HOME_RADII[self.homecomings % len(HOME_RADII)]
+            self.homecomings += 1
+            return spread_points(env, env.space.start, radius, 1)[0], radius
         cycle, turn = divmod(self.count, len(radii))
         self.count += 1
         jitter = math.exp(env.rng.normal(0, 0.7)) if cycle else 1.0

@@ -37,7 +37,10 @@ class Neighbourhood:
     def sample(self, env: Environment, region: TrustRegion, noisy: bool) -> Sample:
         """The nearest successes, and the nearest failures, in local coordinates."""
         history, n, size = env.history, env.dimension, _size(env, noisy)
-        rows = np.concatenate([self.rows, np.arange(self.seen, len(history))])
+        # An exact objective's repeats teach nothing.
+        new = range(self.seen, len(history))
+        rows = np.array([r for r in new if env.noisy or history.find(history.points[r]) == r], int)
+        rows = np.concatenate([self.rows, rows])
         points = region.to_local(env, history.points[rows])
         distances = np.sqrt(np.einsum("ij,ij->i", points, points))
         order = distances.argsort(kind="stable")[: 3 * size]

@@ -105,7 +105,7 @@ class Forecast:
     def judge(self, value: float, settings: Settings) -> tuple[float, bool]:
         """The next radius, and whether the step was unsuccessful."""
         if value == math.inf:
-            return self.radius * settings.failure_shrinkage * min(max(self.length, 0.3), 1.5), False
+            return self.radius * settings.failure_shrinkage * min(max(self.length, 0.6), 1.5), False
         fall = self.fall(value)
         ratio = fall / max(self.gain, 1e-300)
         within_noise = abs(fall - self.gain) < 2.5 * self.noise
