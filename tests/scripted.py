@@ -58,6 +58,10 @@ class Counted:
             self.calls.append((candidate, example))
         return self.score(candidate, example)
 
+    @property
+    def repeats(self):
+        return len(self.calls) - len(set(self.calls))
+
 
 def optimize(start, evaluator, lm, budget=20, **options):
     """Options go to whichever part of the call they belong to."""

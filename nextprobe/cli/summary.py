@@ -31,6 +31,8 @@ def _scores(summary: Summary) -> Iterator[str]:
     if (best := summary.get("best_idx", "")) is not None:
         which = f" (candidate {best}{', on validation' * (mode == 'generalization')})"
         scores = f"{_score(summary['seed_score'])} -> {_score(summary['best_score'])}"
+        if error := summary.get("best_score_error"):
+            scores += f" ± {error:.2g}"
         yield f"Score: {scores}{which * bool(mode)}"
     if each := [task["score"] for task in summary.get("tasks", ())]:
         yield f"Mean of each task's best: {_score(None if None in each else sum(each) / len(each))}"
@@ -38,6 +40,9 @@ def _scores(summary: Summary) -> Iterator[str]:
         gain = ", a gain of {gain:.4g} (95% interval {low:.4g} to {high:.4g})"
         gain = "" if test["low"] is None else gain.format(**test)
         yield f"Test set: {_score(test['seed'])} -> {_score(test['best'])}{gain}"
+    if failed := summary.get("test_failures"):
+        counts = "{seed} of the seed's, {best} of the winner's".format(**failed)
+        yield f"Failed test evaluations, which those scores leave out: {counts}"
 
 
 def _spending(summary: Summary) -> Iterator[str]:

@@ -1,15 +1,12 @@
 """Finding the credentials in the environment, and keeping them out of what is stored or sent."""
 
-import math
 import os
 import re
-import time
 from collections.abc import Iterator
 from urllib.parse import unquote
 
 MASK = "***"
 SHORTEST_SECRET, SHORTEST_WORD = 8, 4
-STALE_SECONDS = 0.01  # Reading the environment takes longer than a trivial evaluation.
 SECRET_NAME = re.compile(
     "(API|ACCESS|PRIVATE)_?KEY|TOKEN$|SECRET|PASSW(OR)?D|PASSPHRASE|AUTH_STRING|(?<!BY)PASS$|_PWD$"
     "|(^|_)(PASS|PW|PAT|AUTH|AUTHORIZATION|CREDENTIALS?|CREDS|COOKIE|WEBHOOK|WEBHOOK_URL)(_?\\d*)$",
@@ -32,7 +29,7 @@ class Secrets:
 
     def __init__(self, *more: object) -> None:
         self._more = [key for key in more if isinstance(key, str) and len(key) >= SHORTEST_SECRET]
-        self._read_at, self._count = -math.inf, 0
+        self._seen: dict[object, object] | None = None
 
     def mask(self, text: str) -> str:
         """For a text that is to be run or returned, which masking a mere word would spoil. What
@@ -50,15 +47,16 @@ class Secrets:
         return self._words.sub(MASK, text) if self._words else text
 
     def _refresh(self) -> None:
-        now = time.monotonic()
-        if now - self._read_at > STALE_SECONDS or len(os.environ) != self._count:
+        # Decoding the environment takes longer than a trivial evaluation, but comparing does not.
+        if (raw := getattr(os.environ, "_data", os.environ)) != self._seen:
+            seen = dict(raw)
             found = list(_credentials())
             sure = {*self._more, *(secret for _, secret, is_sure in found if is_sure)}
             words = {secret for _, secret, _ in found if len(secret) >= SHORTEST_WORD} - sure
             either = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
             self._sure = sorted(sure, key=len, reverse=True)
             self._words = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])") if words else None
-            self._read_at, self._count = now, len(os.environ)
+            self._seen = seen
 
 
 def holder(text: str) -> str | None:

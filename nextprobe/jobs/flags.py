@@ -19,7 +19,7 @@ class RunFlags:
     allow_write: list[Path] | None = None
     """A file or folder in which what the command writes lasts, and is shared. Repeat for each."""
     noisy: bool | None = None
-    """Two evaluations of one point or text may differ. For numbers this is found out by default."""
+    """Two evaluations of one point or text may differ. By default this is found out."""
     seed: int | None = None
     """For the search's random choices."""
     run_dir: Path | None = None
@@ -83,7 +83,7 @@ class TextFlags(RunFlags):
     allow_gpu: bool | None = None
     """It may use NVIDIA's GPUs."""
     evaluator_id: str | None = None
-    """A name for the evaluator, under which a run resumes after it is edited."""
+    """A name for the evaluator, under which a run resumes unchecked, even after it is edited."""
     out: Path | None = None
     """The winner's file. By default, NAME.best.EXT beside the file; a domain's is in the current
     folder."""

@@ -11,6 +11,7 @@ from nextprobe.jobs.flags import McpFlags, NumberFlags, TextFlags, given, spelle
 from nextprobe.jobs.job import read_job
 from nextprobe.jobs.text.job import read_text_job
 from nextprobe.jobs.text.run import open_text_job
+from nextprobe.solvers.staleness import Stale
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.dialogue import Dialogue
 from nextprobe.solvers.text.server import TextServer
@@ -54,10 +55,18 @@ def _text_server(words: Sequence[str], flags: McpFlags, stack: ExitStack) -> Mcp
         raise InputError("--backend constants has no proposer to serve; run `nextprobe optimize`.")
     opened = stack.enter_context(open_text_job(job))
     opened.engine.display_progress_bar = False
-    run = opened.make_run(None)
-    stack.enter_context(run.stack)
-    run.open()
-    print(f"Run: {opened.run_dir}", file=sys.stderr)
-    dialogue = Dialogue(run, opened.conclude)
-    stack.callback(lambda: opened.rescue(dialogue.so_far()))
-    return TextServer(dialogue, run, opened.subject.name.name)
+    current = stack.enter_context(ExitStack())
+
+    def begin(stale: Stale | None) -> Dialogue:
+        if stale:
+            current.close()
+            opened.start_afresh(stale)
+        run = opened.make_run(None)
+        current.enter_context(run.stack)
+        run.open()
+        print(f"Run: {opened.run_dir}", file=sys.stderr)
+        dialogue = Dialogue(run, opened.conclude)
+        current.callback(lambda: opened.rescue(dialogue.so_far()))
+        return dialogue
+
+    return TextServer(begin, opened.subject.name.name)

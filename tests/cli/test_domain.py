@@ -58,8 +58,8 @@ def test_a_domain_runs_on_its_own_budget_and_resumes(optimize, endpoint):
     first = optimize("--json", domain="CloudCast")
     assert (first["spent"], first["best_score"], first["isolation"]) == (4, 4, "landlock")
     assert "Letters count." in str(endpoint.requests[0])
-    second = optimize("--budget", "5")
-    assert all(part in second for part in ("Isolation: landlock", "5 of 5", first["run_dir"]))
+    second = optimize("--budget", "6")
+    assert all(part in second for part in ("Isolation: landlock", "6 of 6", first["run_dir"]))
     assert Path("cloudcast.best.txt").read_text().strip() == "xxxxx"
     other = optimize("--option", "isolation=")
     assert "Isolation: not needed" in other and first["run_dir"] not in other
@@ -98,7 +98,7 @@ def test_a_batch_evaluator_and_noise_are_honoured(optimize, fake):
     assert fake.batches[0] == 3 and sum(fake.batches) == summary["spent"]
     assert len(summary["tasks"]) == 3
     noisy = optimize("--option", "noisy=true", "--json")
-    assert (noisy["spent"], noisy["model_calls"]) == (3, 0), "the seed is measured three times"
+    assert (noisy["spent"], noisy["model_calls"]) == (4, 1), "two evaluations are repeats"
 
 
 def test_the_domains_model_is_the_proposers_unless_named(optimize, fake):

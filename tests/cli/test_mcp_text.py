@@ -43,7 +43,7 @@ def calls():
 
 
 def test_a_client_improves_a_file_across_a_kill(module):
-    words = "f.py", "--evaluator", f"{module}:length", "--budget", "5", "--objective", "Be long."
+    words = "f.py", "--evaluator", f"{module}:length", "--budget", "6", "--objective", "Be long."
     words += "--allow-write", "notes"
     Path("notes").mkdir()
     strays, pids = [], []
@@ -86,18 +86,37 @@ def test_a_client_improves_a_file_across_a_kill(module):
             assert "Of the best: 26" in text(await client.call_tool("status"))
             unasked = await client.call_tool("propose", {"edits": [{"old": "1", "new": "2"}]})
             assert unasked.is_error
-            assert "Evaluations spent: 4 of 5" in text(unasked)
+            assert "Evaluations spent: 5 of 6" in text(unasked)
             last = await client.call_tool("propose", {"text": "def f():\n    return 12345"})
             assert "The winner is in f.best.py" in text(last)
 
     asyncio.run(first())
-    assert (3, 5) in strays
+    assert (3, 6) in strays
     assert not [message for message in strays if isinstance(message, Exception)]
     # The proposal that was cut short is evaluated again, and this time it returns.
     Path("notes/released").touch()
     asyncio.run(second())
-    assert len(calls()) == 5
+    assert len(calls()) == 6
     assert Path("f.best.py").read_bytes() == b"def f():\r\n    return 12345\r\n"
+
+
+def test_a_stale_run_is_found_before_new_evaluations_and_not_before(home):
+    Path("f.txt").write_text("a")
+    Path("score.sh").write_text("cat data")
+
+    async def talk(score, *flags):
+        Path("data").write_text(score)
+        async with connect("f.txt", "--evaluator", "sh score.sh", *flags) as client:
+            await client.call_tool("task")
+            calls = ("status", {}), ("propose", {"text": score}), ("status", {})
+            return [text(await client.call_tool(*call)) for call in calls]
+
+    asyncio.run(talk("1"))
+    before, told, after = asyncio.run(talk("2"))
+    assert "spent: 3 of" in before and "Of the best: 1." in before
+    assert "set aside" in told and "spent: 1 of" in after and "Of the best: 2." in after
+    [old] = Path(".nextprobe/runs").glob("*-stale-1")
+    assert "is 1 now has 3" in asyncio.run(talk("3", "--run-dir", str(old)))[1]
 
 
 def test_a_seedless_client_learns_nothing_of_held_out_examples_until_the_end(module):

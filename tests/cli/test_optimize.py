@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from nextprobe.cli.main import main
+from nextprobe.solvers.text.store import read_text_run
 from tests.endpoint import KEY, Raw, Turn
 
 SCORE = 'echo "$1" >> calls; echo "a hint"; tr -cd x < "$1" | wc -c\n'
@@ -49,10 +50,39 @@ def test_a_file_is_improved_and_the_same_command_resumes(optimize, endpoint):
     assert "a hint" in str(endpoint.requests[0])
     assert {Path(call).name for call in calls()} == {"word.txt"}
     assert not any(Path(call).parent.exists() for call in calls())
-    second = optimize(budget=4)
+    second = optimize(budget=5)
     assert (second["run_dir"], second["best_file"]) == (first["run_dir"], "word.best.txt")
-    assert (len(calls()), Path("word.best.txt").read_text()) == (4, "xxxx\n")
+    assert (len(calls()), Path("word.best.txt").read_text()) == (5, "xxxx\n")
     assert Path("word.txt").read_text() == "x\n"
+
+
+def test_changed_data_set_the_run_aside_unless_it_is_named_or_vouched_for(optimize):
+    Path("score.sh").write_text("echo >> calls; cat data")
+    Path("data").write_text("1")
+    ways = (), ("--run-dir", "named"), ("--evaluator-id", "same")
+    chosen, _, _ = (Path(optimize(*flags, budget=1)["run_dir"]) for flags in ways)
+    Path("data").write_text("2")
+    assert optimize(*ways[2], budget=1)["best_score"] == 1 and len(calls()) == 3
+    refusal = optimize(*ways[1], status=2)
+    assert all(part in refusal for part in ("is 1 now has 2", "--run-dir", "--evaluator-id"))
+    fresh = optimize(budget=1)
+    assert (fresh["best_score"], fresh["spent"], fresh["run_dir"]) == (2, 1, str(chosen))
+    assert fresh["best_file"] == "word.best.txt"
+    [old] = read_text_run(Path(f"{chosen}-stale-1")).evaluations
+    assert old.outputs == (1,)
+
+
+def test_noise_and_failed_tests_are_told(optimize, capsys):
+    Path("score.sh").write_text("echo >> calls; grep -q 3 $2 && exit 1; wc -l < calls")
+    for name in "123":
+        Path(f"{name}.json").write_text(f"[{name}]")
+    splits = "--dataset", "1.json", "--valset", "2.json", "--test-set", "3.json"
+    summary = optimize(*splits, "--noisy", budget=12)
+    assert summary["best_score_error"] > 0 and summary["test"]["best"] is None
+    assert summary["test_failures"] == {"seed": 1, "best": 1}
+    assert main(["show", summary["run_dir"]]) == 0
+    for told in capsys.readouterr().out, Path(summary["run_dir"], "run.html").read_text():
+        assert " ± " in told and "1 of the winner's" in told
 
 
 def test_line_ends_the_byte_order_mark_and_the_mode_are_kept(optimize, endpoint):
@@ -130,7 +160,7 @@ def test_a_plainly_broken_command_stops_before_the_model_is_asked(optimize, endp
 def test_a_command_that_always_fails_alike_stops_and_starts_afresh_when_mended(optimize):
     Path("score.sh").write_text("echo >> calls; echo no licence >&2; exit 1")
     assert "no licence" in optimize("--run-dir", "run", budget=50, status=2)
-    assert len(calls()) == 4
+    assert len(calls()) == 5, "the seed twice, and three drafts"
     Path("score.sh").write_text(SCORE)
     assert optimize("--run-dir", "run", budget=1)["seed_score"] == 1
 
@@ -138,7 +168,7 @@ def test_a_command_that_always_fails_alike_stops_and_starts_afresh_when_mended(o
 @pytest.mark.parametrize("failure", ["echo tests failed", "echo 0", 'echo "$1: SyntaxError" >&2'])
 def test_a_seed_that_fails_its_tests_is_improved(optimize, failure):
     Path("score.sh").write_text(f"grep -q xxx $1 || {{ {failure}; exit 1; }}; echo 1")
-    summary = optimize()
+    summary = optimize(budget=4)
     assert (summary["seed_score"], summary["best_score"]) == (None, 1)
 
 

@@ -29,7 +29,7 @@ def test_it_shows_all_that_it_holds_and_is_left_as_it_is(capsys):
 def test_it_goes_on_as_its_own_release_would():
     evaluator = Counted(lambda text, example: (int(text) * example, {"evaluation_cost": 0.5}))
     task = {"dataset": [1, 2], "valset": [3, 4], "objective": "More.", "evaluator_id": "times"}
-    result = optimize("0", evaluator, lm := adds_one(), 22, run_dir="run", **task)
+    result = optimize("0", evaluator, lm := adds_one(), 22, run_dir="run", noisy=False, **task)
     assert sorted(evaluator.calls) == [("3", example) for example in (1, 2, 3, 4)]
     assert not lm.prompts, "the draft that was paid for is used"
     assert (result.best_score, result.total_metric_calls, result.cost) == (10.5, 18, 7.5)

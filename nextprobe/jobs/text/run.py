@@ -15,6 +15,7 @@ from nextprobe.evaluators.probation import BrokenEvaluator
 from nextprobe.jobs.text.job import TextJob, in_flags
 from nextprobe.jobs.text.subject import Subject, open_subject
 from nextprobe.jobs.text.winners import Winners
+from nextprobe.solvers.staleness import Stale, set_aside
 from nextprobe.solvers.text.backends import CONSTANTS
 from nextprobe.solvers.text.checks import checked
 from nextprobe.solvers.text.config import EngineConfig, GEPAConfig, ReflectionConfig
@@ -33,9 +34,13 @@ def run_text_job(job: TextJob) -> dict[str, Any]:
     """Run or resume a job; save its winners, and sum it up."""
     job = job.with_backend(has_proposer=bool(job.model))
     with redirect_stdout(sys.stderr), open_text_job(job) as opened:
-        run = opened.make_run(None if job.backend == CONSTANTS else job.to_model())
+        model = None if job.backend == CONSTANTS else job.to_model()
         try:
-            result = search_text(run)
+            try:
+                result = search_text(opened.make_run(model))
+            except Stale as stale:
+                opened.start_afresh(stale)
+                result = search_text(opened.make_run(model))
         except BaseException as error:
             opened.rescue(getattr(error, "partial_result", None))
             raise
@@ -66,7 +71,7 @@ class OpenJob:
         self.subject, task, domain = subject, subject.task, subject.domain
         noisy = job.noisy or bool(domain and domain.noisy)
         where = [str(Path.cwd()), str(subject.file.path.resolve())]
-        identity = [task.identity(), subject.evaluator_id, where, job.seed, job.backend, noisy]
+        identity = [task.identity(), subject.identity, where, job.seed, job.backend, noisy]
         self.run_dir = (job.run_dir or home() / "runs" / digest(identity)[:12]).absolute()
         if subject.workspaces:
             subject.workspaces.keep_in(self.run_dir)
@@ -80,12 +85,13 @@ class OpenJob:
             max_workers=job.workers,
             backend=job.backend or "pareto",
             tune_constants=bool(job.tune_constants),
-            noisy=noisy,
+            noisy=noisy or job.noisy,
             max_cost=job.max_cost,
             max_time=job.max_time,
             evaluation_timeout=None if subject.ends_itself else job.timeout,
-            evaluator_id=subject.evaluator_id,
+            evaluator_id=job.evaluator_id,
         )
+        self._is_named = bool(job.run_dir)
         self._winners = Winners(subject.file, subject.name, job.out, self.run_dir)
         self._spent_earlier, scored = self._progress()
         subject.probation.is_over = bool(scored)
@@ -96,7 +102,18 @@ class OpenJob:
             print(f"Resuming after {self._spent_earlier} evaluations.", file=sys.stderr)
         config = checked(GEPAConfig(self.engine, ReflectionConfig(reflection_lm=model)))
         subject = self.subject
-        return TextRun(subject.task, subject.evaluator, subject.batch_evaluator, config)
+        return TextRun(
+            subject.task, subject.evaluator, subject.batch_evaluator, config, subject.identity
+        )
+
+    def start_afresh(self, stale: Stale) -> None:
+        """Set the closed, stale run aside, or refuse its folder if the user has named that."""
+        if self._is_named:
+            raise stale
+        moved = set_aside(self.run_dir)
+        print(f"{stale.finding} That run is now in {moved}, and a new one begins.", file=sys.stderr)
+        self._winners.write_record()  # Or the stale winner's file would keep its name.
+        self._spent_earlier, self.subject.probation.is_over = 0, False
 
     def rescue(self, so_far: GEPAResult | None) -> None:
         """Save what a run that is cut short has gained."""
@@ -120,9 +137,11 @@ class OpenJob:
             "message": in_flags(result.message),
             "seed_score": finite(result.val_aggregate_scores[0]) if 0 in scored else None,
             "best_score": finite(result.best_score) if scored else None,
+            "best_score_error": result.best_score_error if scored else None,
             "is_seed": not result.best_idx,
             "backend": self.engine.backend,
             "test": result.test and {k: finite(x) for k, x in result.test._asdict().items()},
+            "test_failures": result.test_failures,
             "spent": result.total_metric_calls,
             "budget": self.engine.max_metric_calls,
             "model_calls": result.model_calls,

@@ -33,7 +33,7 @@ class Subject:
     name: Path
     task: Task
     evaluator: Callable[..., Any]
-    evaluator_id: str
+    identity: str  # Of the evaluator.
     probation: Probation
     ends_itself: bool  # Whether the evaluator keeps to the timeout without help.
     workspaces: Workspaces | None = None

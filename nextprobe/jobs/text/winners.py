@@ -49,9 +49,14 @@ class Winners:
         for name, text in zip(_names(examples), per_task, strict=False):
             folder.mkdir(exist_ok=True)
             tasks.append(self._write(folder / f"{name}{path.suffix}", text))
+        self.write_record()
+        return path, tasks
+
+    def write_record(self) -> None:
+        """Of the files written so far."""
+        self._record.parent.mkdir(exist_ok=True)
         with replacing(self._record) as draft:
             draft.write_text(json.dumps({"version": MIGRATIONS.version, "files": self._written}))
-        return path, tasks
 
     def _write(self, wanted: Path, text: str) -> Path:
         others = (wanted.with_stem(f"{wanted.stem}-{k}") for k in itertools.count(2))

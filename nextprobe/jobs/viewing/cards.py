@@ -73,7 +73,10 @@ class Cards:
         pool, scores = self._record.pool, self._record.pool.entries[id].scores
         for split, examples in self._record.splits.items():
             if known := {place: k for place, k in enumerate(examples) if k in scores}:
-                mean = finite(pool.mean(pool.entries[id], list(known.values())))
+                counted = [
+                    k for k in known.values() if split != "test" or not math.isnan(scores[k])
+                ]
+                mean = finite(pool.mean(pool.entries[id], counted)) if counted else None
                 yield split, mean, {place: finite(scores[k]) for place, k in known.items()}
 
     def exchanges(self, attempt: int) -> Iterator[tuple[str, str, str]]:

@@ -37,7 +37,9 @@ class TextRecord:
         self.contents = contents = read_text_run(folder, texts=False)
         self.about: dict[str, Any] = contents.facts.get("about", {})
         task = _stand_in(self.about)
-        self.pool = pool = Pool(task, "instance", remembered=0, max_feedback=100)
+        self.pool = pool = Pool(
+            task, "instance", remembered=0, max_feedback=100, noisy=contents.facts.get("noisy")
+        )
         self.splits = {"val": task.val} if task.mode == Mode.GENERAL else {}
         self.splits |= {"train": task.train, "test": task.test}
         self.places: dict[int, tuple[str, int]] = {}
@@ -71,8 +73,10 @@ class TextRecord:
             "mode": self.about.get("mode"),
             "seed_score": finite(self.guess(pool.kept[0])) if winner else None,
             "best_score": finite(self.guess(winner)) if winner else None,
+            "best_score_error": pool.error(winner) if winner else None,
             "best_idx": winner.index if winner else None,
             "test": test and {key: finite(figure) for key, figure in test.items()},
+            "test_failures": ending.get("test_failures"),
             "ended": bool(ending),
             "success": ending.get("success", False),
             "message": ending.get("message", NOT_ENDED),

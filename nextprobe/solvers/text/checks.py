@@ -96,7 +96,8 @@ def _value(option: str, value: Any, default: Any) -> Any:
         return optional_number(value, option)
     if option == "seed" and not isinstance(value, numbers.Integral | None):
         raise InputError(f"seed must be a whole number, not {value!r}.")
-    if (isinstance(default, bool) or option == "parallel") and value not in (True, False, None):
+    is_switch = isinstance(default, bool) or option in ("parallel", "noisy")
+    if is_switch and value not in (True, False, None):
         raise InputError(f"{option} must be True or False, not {value!r}.")
     return value
 

@@ -40,7 +40,7 @@ class EngineConfig:
     _: KW_ONLY
     backend: str | Backend = "pareto"
     racing: bool = True
-    noisy: bool = False
+    noisy: bool | None = None
     proposals_at_once: int | None = None
     max_cost: float | None = None
     max_time: float | None = None

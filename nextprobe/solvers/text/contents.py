@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 
 from nextprobe.core.ledger import Evaluation
 from nextprobe.core.model.messages import Picture, Usage
-from nextprobe.solvers.text.entry import Attempt, Entry, Exchange, Move, Outcome, Pair, Verdict
+from nextprobe.solvers.text.entry import (
+    Attempt,
+    Entry,
+    Exchange,
+    Move,
+    Outcome,
+    Pair,
+    Trial,
+    Verdict,
+)
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.task import WHOLE
 
@@ -64,9 +73,12 @@ class Contents:
         kept = {entry.index: entry for entry in self.entries if entry.index is not None}
         pool.kept += [kept[index] for index in sorted(kept)]
         pool.pictures |= self.pictures
+        trial = Trial(**self.facts["trial"]) if self.facts.get("trial") else None
         for evaluation in self.evaluations:
             if isinstance(evaluation.details, Outcome):
                 pool.record(*evaluation.input, evaluation.details)
+            if trial and evaluation.id == trial.since:
+                pool.begin(trial)
         for last in self.standings[-1:]:
             pool.leader, pool.champion = self.entries[last.leader], self.entries[last.champion]
 

@@ -24,7 +24,7 @@ class Dialogue:
     the result. The open brief is kept in the journal, so that it outlasts the process."""
 
     def __init__(self, run: TextRun, sum_up: Callable[[GEPAResult], dict[str, Any]]) -> None:
-        self._run, self._search, self._sum_up = run, Search(run, None), sum_up
+        self.run, self._search, self._sum_up = run, Search(run, None), sum_up
         self._seed, self._has_begun = self._search.known_seed(), False
         self.attempt: Attempt | None = None
         self.summary: dict[str, Any] | None = None
@@ -55,7 +55,7 @@ class Dialogue:
                 search.judge([])
         if not self.attempt:
             return None
-        return self._run.briefs.brief(self.attempt, self.attempt.parts[0], by_tools=True)
+        return self.run.briefs.brief(self.attempt, self.attempt.parts[0], by_tools=True)
 
     def propose(self, text: str | None, edits: Sequence[tuple[str, str]]) -> Attempt:
         """Judge a whole text, or else edits of the brief's. After Unusable, nothing has changed."""
@@ -69,7 +69,7 @@ class Dialogue:
             for number, (passage, new) in enumerate(edits, 1):
                 text = replace_once(text, unix(passage), unix(new), f"`old` of edit {number}")
         # As a model's reply, the text gets its parent's line ends and the checks for gaps.
-        fence, text = fence_for(text), self._run.briefs.masked(text)
+        fence, text = fence_for(text), self.run.briefs.masked(text)
         draft = fit(read_reply(f"{fence}\n{text}\n{fence}", old, part), old)
         if draft == old:
             raise Unusable("it is the same as the current text")
@@ -90,9 +90,9 @@ class Dialogue:
 
     def so_far(self) -> GEPAResult | None:
         """The result of a run that has begun, and not ended."""
-        if self.summary or not self._has_begun:
+        if self.summary or self.run.is_stale or not self._has_begun:
             return None
-        return make_result(self._run, False, "The proposer left.", None)
+        return make_result(self.run, False, "The proposer left.", None)
 
     def _begin(self) -> bool:
         if self._seed and not self._has_begun:
@@ -101,7 +101,7 @@ class Dialogue:
         return self._has_begun
 
     def _keep_open(self, attempt: Attempt) -> None:
-        racing = self._run.racing
+        racing = self.run.racing
         left = {
             "answered": self._answered,
             "parent": attempt.parents[0].id,
@@ -109,10 +109,10 @@ class Dialogue:
             "plan": {name: getattr(attempt, name) for name in PLAN},
             "racing": [racing.depth, racing.checked_at],
         }
-        self._run.store.note({OPEN: left})
+        self.run.store.note({OPEN: left})
 
     def _reopen(self, left: dict[str, Any]) -> Attempt:
-        entries, racing = self._run.pool.entries, self._run.racing
+        entries, racing = self.run.pool.entries, self.run.racing
         parent = entries[left["parent"]]
         attempt = replace(self._search.planner.attempt(Move.REFLECT, parent), **left["plan"])
         attempt.inspirations = tuple(entries[id] for id in left["inspirations"])
@@ -123,5 +123,5 @@ class Dialogue:
 
     def _end(self, reason: Reason) -> None:
         self.attempt = self._left = None
-        self._run.store.note({OPEN: None})
-        self.summary = self._sum_up(conclude(self._run, reason))
+        self.run.store.note({OPEN: None})
+        self.summary = self._sum_up(conclude(self.run, reason))

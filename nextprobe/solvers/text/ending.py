@@ -108,14 +108,14 @@ class Ending:
 
     def _exhausted(self) -> str:
         """Among many tasks, what is too little for a new champion still serves the specialists."""
-        run, size = self._run, self._planner.minibatches.size
-        need = run.racing.need() + 2 * size * (run.task.mode == Mode.GENERAL)
-        if run.task.mode == Mode.MULTI:
-            if run.budget.room() < need + size and not self._held_final:
-                run.racing.final()
+        run, racing, is_multi = self._run, self._run.racing, self._run.task.mode == Mode.MULTI
+        each = self._planner.minibatches.size * (is_multi + 2 * (run.task.mode == Mode.GENERAL))
+        if run.budget.room() < racing.need() + each:
+            racing.draw_on_reserve()
+            if is_multi and not self._held_final:
+                racing.final()
                 run.note_standing()
                 self._held_final = True
-            again = len(run.task.val) * run.config.engine.noisy
-            need = run.racing.for_test() + size + again
+        need = racing.spare() if is_multi and not run.pool.noise else racing.need()
         outlook = run.budget.outlook()
-        return next((cap for cap, room in outlook.items() if room < need), "")
+        return next((cap for cap, room in outlook.items() if room < need + each), "")

@@ -33,7 +33,8 @@ class Verdict(StrEnum):
 @dataclass(eq=False, slots=True)
 class Entry:
     """A distinct text. `index` is its place among the kept ones, if it has been kept. The dicts
-    are by example; `feedback` holds training examples only."""
+    are by example; `feedback` holds training examples only. Where an evaluation was repeated,
+    `draws` has all its results, and the score leaves out the first, or so many as are `skipped`."""
 
     id: int
     parts: Candidate
@@ -42,7 +43,8 @@ class Entry:
     spent: int
     index: int | None = None
     scores: dict[int, float] = field(default_factory=dict)
-    repeats: dict[int, list[float]] = field(default_factory=dict)
+    draws: dict[int, list[float]] = field(default_factory=dict)
+    skipped: dict[int, int] = field(default_factory=dict)
     metrics: dict[int, dict[str, float]] = field(default_factory=dict)
     feedback: dict[int, SideInfo] = field(default_factory=dict)
     shown: Counter[int] = field(default_factory=Counter)
@@ -51,6 +53,16 @@ class Entry:
 
 
 Pair = tuple[Entry, int]  # A candidate and an example.
+
+
+class Trial(NamedTuple):
+    """The test of a finalist against the seed. It began when there were so many `entries`, and
+    runs `since` and `until` so many evaluations have been spent."""
+
+    finalist: int
+    entries: int
+    since: int
+    until: int
 
 
 @dataclass(slots=True)

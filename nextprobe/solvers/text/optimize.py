@@ -20,6 +20,7 @@ from nextprobe.solvers.text.task import Task
 
 # If scoring the seed takes more evaluations than this, the model's key is tried first.
 MOST_UNCHECKED = 10
+UNCONFIRMED = "Scores are noisy, and no text was shown to be better than the seed."
 CAPS = (
     "max_metric_calls",
     "max_candidate_proposals",
@@ -64,6 +65,12 @@ def optimize_anything(
     result = search_text(TextRun(task, evaluator, batch_evaluator, config))
     if not result.success:
         warnings.warn(f"{result.message} The result is the best so far.", stacklevel=2)
+    if failed := result.test_failures:
+        warnings.warn(
+            f"On the test set, {failed['seed']} of the seed's evaluations failed, and "
+            f"{failed['best']} of the winner's. The test scores leave them out.",
+            stacklevel=2,
+        )
     return result
 
 
@@ -85,6 +92,7 @@ def search_text(run: TextRun) -> GEPAResult:
             proposer = Proposer(config, run.briefs, run.workers, needs_seed=task.seed is None)
             stack.callback(proposer.close)
         run.open()
+        run.verify()
         if config.tracking.use_mlflow:
             from nextprobe.solvers.text.tracking import tracked
 
@@ -112,8 +120,17 @@ def search_text(run: TextRun) -> GEPAResult:
 def conclude(run: TextRun, reason: Reason) -> GEPAResult:
     """Settle the winner, and score it and the seed on the test set."""
     pool, test = run.pool, None
-    run.racing.final()
-    run.racing.settle_specialists()
+    confirmation = run.racing.confirmation
+    if not run.is_settled:
+        if reason.success and len(pool.entries) > 1:
+            confirmation.look(run.racing.spare(), is_last=True)
+        run.racing.final()
+        run.racing.settle_specialists()
+    if pool.noise and len(pool.entries) > 1:
+        if pool.trial or not run.is_settled:  # A run that broke off keeps its budget for later.
+            confirmation.settle(reason.success, run.begin_trial)
+        if pool.champion is pool.kept[0]:
+            reason = reason._replace(message=f"{reason.message} {UNCONFIRMED}")
     run.note_standing()
     if all(math.isnan(pool.champion.scores[k]) for k in run.task.val):
         subject = "evaluation" if pool.lowest == math.inf else "validation of the winner"
@@ -122,12 +139,13 @@ def conclude(run: TextRun, reason: Reason) -> GEPAResult:
     # A run that broke off will be resumed, and its test set should be unseen until then.
     pairs = [(entry, k) for entry in both for k in run.task.test if reason.success]
     if pairs and run.scorer.measure(pairs, must=True):
-        test = held_out(*([pool.value(e.scores[k]) for k in run.task.test] for e in both))
+        test = held_out(*([e.scores[k] for k in run.task.test] for e in both))
     figures = test._asdict() if test else None
     ending = {"message": reason.message, "success": reason.success, "test": figures}
-    run.store.note({"ending": ending})
+    result = make_result(run, reason.success, reason.message, test)
+    run.store.note({"ending": ending | {"test_failures": result.test_failures}})
     run.events.ended(reason.message, figures)
-    return make_result(run, reason.success, reason.message, test)
+    return result
 
 
 def _begin(run: TextRun, search: Search, proposer: Proposer | None) -> None:

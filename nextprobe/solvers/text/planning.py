@@ -82,7 +82,7 @@ class Planner:
         run, spent = self._run, self._run.budget.spent
         attempts = [self._merge() or self._rewrite(rng) for _ in range(width)]
         rewrites = [attempt for attempt in attempts if attempt.parts or not attempt.draft]
-        spare = run.racing.for_test() if run.task.mode == Mode.MULTI else run.racing.need()
+        spare = run.racing.spare() if run.task.mode == Mode.MULTI else run.racing.need()
         self.minibatches.fill(rewrites, rng, spare + self.minibatches.size)
         for attempt in attempts:
             parent = attempt.parents[0]

@@ -2,20 +2,23 @@
 
 import bisect
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 from nextprobe.core.model.messages import Picture
-from nextprobe.solvers.text.entry import Entry, Outcome
+from nextprobe.solvers.text.entry import Entry, Outcome, Trial
 from nextprobe.solvers.text.frontier import Frontier
 from nextprobe.solvers.text.identity import digest
 from nextprobe.solvers.text.interface import SideInfo
+from nextprobe.solvers.text.noise import Noise
 from nextprobe.solvers.text.side_info import shrink
 from nextprobe.solvers.text.task import Task
 
 Rank = tuple[float, float, float]
+BORROWED_FREEDOM = 4
+SPECIALIST_LEAD = 2.5  # Standard errors.
 
 
 class Pool:
@@ -25,7 +28,11 @@ class Pool:
     leader: Entry
     champion: Entry
 
-    def __init__(self, task: Task, frontier_type: str, remembered: int, max_feedback: int) -> None:
+    def __init__(
+        self, task: Task, frontier_type: str, remembered: int, max_feedback: int, noisy: bool | None
+    ) -> None:
+        self.noise = Noise(noisy)
+        self.trial: Trial | None = None
         self.task, self.frontier = task, Frontier(frontier_type, task.val)
         self.entries: list[Entry] = []
         self.kept: list[Entry] = []
@@ -54,25 +61,66 @@ class Pool:
         self.kept.append(entry)
 
     def record(self, entry: Entry, example: int, outcome: Outcome) -> None:
-        """Take in an evaluation. Repeats replace the first measurement, since a candidate is
-        measured again because that one was high, perhaps by luck."""
-        score = outcome.score
+        """Take in an evaluation."""
+        score, earlier = outcome.score, entry.scores.get(example, math.nan)
         if not math.isnan(score):
             self.lowest, self.highest = min(self.lowest, score), max(self.highest, score)
-            self._remember(entry, example, outcome)
+            if math.isnan(earlier):
+                self._remember(entry, example, outcome)
         if example in entry.scores:
-            repeats = entry.repeats.setdefault(example, [])
-            repeats.append(score)
-            score = math.fsum(map(self.value, repeats)) / len(repeats)
-            score = (
-                score if math.isfinite(score) and not all(map(math.isnan, repeats)) else math.nan
-            )
+            self.noise.add(draws := entry.draws.setdefault(example, [earlier]), score)
+            draws.append(score)
+            if not (self.noise or math.isnan(earlier)):
+                return
+            has_worked = not all(map(math.isnan, draws))
+            score = fmean(self.counted(entry, example)) if has_worked else math.nan
         entry.scores[example] = score
         if outcome.metrics:
             entry.metrics[example] = outcome.metrics
         if example in self._train:
             entry.feedback[example] = shrink(outcome.info, self._max_feedback)
             self.pictures |= outcome.pictures
+
+    def begin(self, trial: Trial) -> None:
+        """From now on the finalist's score is of fresh evaluations. The seed was not picked for
+        its luck, so all of its own count."""
+        self.trial, finalist = trial, self.entries[trial.finalist]
+        finalist.skipped = {k: len(self.draws(finalist, k)) for k in self._val}
+        self.kept[0].skipped = dict.fromkeys(self._val, 0)
+
+    def draws(self, entry: Entry, example: int) -> list[float]:
+        """All the results on an example. A failure stands at 0 or at the lowest score, but the
+        seed's first is forgiven."""
+        if example not in entry.scores:
+            return []
+        draws = entry.draws.get(example) or [entry.scores[example]]
+        if not entry.parents and math.isnan(draws[0]):
+            draws = draws[1:] or draws
+        return [min(self.lowest, 0) if math.isnan(score) else score for score in draws]
+
+    def counted(self, entry: Entry, example: int) -> list[float]:
+        """Those that make the score. Repeats replace the first result, since a candidate is
+        measured again because that one was high, perhaps by luck."""
+        draws = self.draws(entry, example)
+        return draws[entry.skipped.get(example, len(draws) > 1) :]
+
+    def variance(self, *entries: Entry) -> tuple[float, int]:
+        """Of one validation of these, and its degrees of freedom. Texts may differ in their noise,
+        so what others have shown weighs little."""
+        each = [draws for e in entries for k in self._val if (draws := self.draws(e, k))]
+        means, freedom = map(fmean, each), sum(len(draws) - 1 for draws in each)
+        squares = sum((x - mean) ** 2 for xs, mean in zip(each, means, strict=True) for x in xs)
+        borrowed = min(max(self.noise.freedom - freedom, 0), BORROWED_FREEDOM)
+        freedom += borrowed
+        return (squares + borrowed * self.noise.variance) / max(freedom, 1), freedom
+
+    def error(self, entry: Entry) -> float:
+        """The standard error that noise leaves in a fully scored candidate's score."""
+        if not self.noise:
+            return 0.0
+        weights = Counter(self.task.val)
+        total = sum(w**2 / max(len(self.counted(entry, k)), 1) for k, w in weights.items())
+        return math.sqrt(self.variance(entry)[0] * total) / len(self.task.val)
 
     def value(self, score: float) -> float:
         """A failure counts as 0 while no score is negative. After that it has no floor."""
@@ -128,9 +176,16 @@ class Pool:
         self.frontier.offer(entry, self.estimate(entry))
 
     def specialist(self, example: int) -> Entry:
-        """The best on one example; of equals, the champion."""
+        """The best on one example; the champion, if no other is ahead by more than noise."""
         known = [entry for entry in (self.champion, *self.kept) if example in entry.scores]
+        if self.noise:
+            known[1:] = [entry for entry in known[1:] if self._is_ahead(entry, known[0], example)]
         return max(known, key=lambda entry: self.rank(entry, [example]))
+
+    def _is_ahead(self, entry: Entry, rival: Entry, example: int) -> bool:
+        shares = sum(1 / max(len(self.counted(e, example)), 1) for e in (entry, rival))
+        gap = self.value(entry.scores[example]) - self.value(rival.scores[example])
+        return gap > SPECIALIST_LEAD * math.sqrt(self.noise.variance * shares)
 
     def _remember(self, entry: Entry, example: int, outcome: Outcome) -> None:
         score, best = outcome.score, self.best_outputs.get(example)

@@ -12,6 +12,7 @@ from statistics import NormalDist, fmean
 
 from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import EngineConfig
+from nextprobe.solvers.text.confirmation import Confirmation
 from nextprobe.solvers.text.entry import Entry
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.scorer import Scorer
@@ -25,6 +26,8 @@ HOPELESS = 0.15  # A runner stops when its chance to win is below this.
 PRIOR_EXAMPLES = 4.0  # The weight of the belief that a child is like its parent.
 CHECKPOINT = 8.0  # Validation sets' worth of spending between full scorings.
 FINALISTS = 3
+LARGE_RESERVE = 4  # Validation sets' worth.
+REPEATED = 2  # Evaluations that a challenger repeats under noise, if they make whole passes.
 
 
 class Racing:
@@ -34,6 +37,7 @@ class Racing:
         self, pool: Pool, scorer: Scorer, budget: Budget, engine: EngineConfig, target: float
     ) -> None:
         self._pool, self._scorer, self._budget, self._engine = pool, scorer, budget, engine
+        self.confirmation = Confirmation(pool, scorer, budget)
         self._workers, self._target = engine.max_workers or 1, target
         self._order = list(dict.fromkeys(pool.task.val))
         random.Random(f"order {int(engine.seed or 0)}").shuffle(self._order)
@@ -42,9 +46,14 @@ class Racing:
         self.checked_at = 0
         self._spread: float | None = None  # The usual variance of a difference in scores.
 
+    def spare(self) -> int:
+        """The evaluations that are held back, for confirming the winner and for the test set."""
+        return self.confirmation.reserve() + self._pool.task.test_cost
+
     def need(self) -> float:
         """The evaluations without which no new candidate could become the champion."""
-        return len(self._order) * (1 + self._repeats()) + self.for_test()
+        size = len(self._order)  # Under noise, its confirmation scores it fully.
+        return self.spare() + (min(size, LEAST_DEPTH) if self._pool.noise else size)
 
     def deepen(self, proposals_left: float) -> None:
         """Set the depth for the next round."""
@@ -57,10 +66,11 @@ class Racing:
     def race(self, runners: Sequence[Entry], rng: random.Random) -> None:
         """Find out whether any of these new candidates should lead."""
         pool, sample = self._pool, self._order[: self.depth]
-        spare = self.need() - self.depth  # Whoever leads afterwards can still be scored fully.
+        # Whoever leads afterwards can still be scored fully.
+        spare = max(self.need() - self.depth, self.spare())
         rival = pool.leader
         if is_deeper := any(k not in rival.scores for k in sample):
-            self._scorer.measure([(rival, k) for k in sample], self.for_test())
+            self._scorer.measure([(rival, k) for k in sample], self.spare())
             self._challenge(rival)
         self._run(runners, rival, rng.sample(sample, len(sample)), spare)
         for runner in runners:
@@ -79,7 +89,7 @@ class Racing:
         ):
             self._complete([pool.leader])
             pool.leader = pool.champion
-        elif is_due and self._engine.noisy and self._passes(pool.champion) < self._most_passes():
+        elif is_due and pool.noise and self._passes(pool.champion) < self._most_passes():
             self._measure_again(pool.champion)
             self.checked_at = self._budget.spent
             self._reconsider()
@@ -95,23 +105,25 @@ class Racing:
     def settle_specialists(self) -> None:
         """Under noise, measure each task's best again, until the best is one that has been."""
         pool = self._pool
-        while self._engine.noisy and pool.task.mode == Mode.MULTI:
+        while pool.noise and pool.task.mode == Mode.MULTI:
             holders = [(pool.specialist(task), task) for task in self._order]
-            lucky = [(entry, task) for entry, task in holders if task not in entry.repeats]
-            if not (lucky and self._scorer.measure(lucky, self.for_test(), again=True)):
+            lucky = [(entry, task) for entry, task in holders if task not in entry.draws]
+            if not (lucky and self._scorer.measure(lucky, self.spare(), again=True)):
                 return
 
-    def confirm(self, entry: Entry) -> None:
-        """Measure a noisy evaluator's first champion as often as later ones will be."""
-        while self._passes(entry) < self._repeats() and self._measure_again(entry):
-            pass
+    def draw_on_reserve(self) -> None:
+        """Score the leader fully out of a large reserve. That may show a lead which needs less."""
+        pool = self._pool
+        if self.confirmation.reserve() >= LARGE_RESERVE * len(self._order):
+            self._scorer.measure([(pool.leader, k) for k in self._order], pool.task.test_cost)
+            pool.offer(pool.leader)
 
     def _complete(self, finalists: list[Entry]) -> None:
         pool = self._pool
         for entry in finalists:
             missing = [k for k in self._order if k not in entry.scores]
-            if len(missing) <= self._budget.room() - self.for_test():
-                self._run([entry], pool.champion, missing, self.for_test(), caution=4)
+            if len(missing) <= self._budget.room() - self.spare():
+                self._run([entry], pool.champion, missing, self.spare(), caution=4)
                 pool.offer(entry)
                 self._challenge(entry)
         self.checked_at = self._budget.spent
@@ -186,14 +198,17 @@ class Racing:
             self.leaders.append(runner)
 
     def _challenge(self, entry: Entry) -> None:
-        """Under noise, a challenger must stay ahead until measured as often as the champion."""
+        """Under noise, a challenger must be far ahead, or stay ahead until it has been measured as
+        often as the champion."""
         pool = self._pool
         while (
             entry is not pool.champion
             and pool.is_complete(entry)
             and self._outranks(entry, pool.champion)
         ):
-            if self._passes(entry) >= max(self._repeats(), self._passes(pool.champion)):
+            gap = (pool.score(entry) - pool.score(pool.champion)) * math.sqrt(len(self._order))
+            is_far = pool.noise.freedom and gap > pool.noise.tolerance
+            if is_far or self._passes(entry) >= max(self._repeats(), self._passes(pool.champion)):
                 pool.champion = entry
             elif not self._measure_again(entry):
                 return
@@ -217,23 +232,21 @@ class Racing:
 
     def _measure_again(self, entry: Entry) -> bool:
         passes = self._passes(entry)
-        pairs = [(entry, k) for k in self._order if len(entry.repeats.get(k, ())) == passes]
-        affordable = len(pairs) <= self._budget.room() - self.for_test()
+        pairs = [(entry, k) for k in self._order if _repeats_on(entry, k) == passes]
+        affordable = len(pairs) <= self._budget.room() - self.spare()
         return affordable and self._scorer.measure(pairs, again=True)
 
     def _passes(self, entry: Entry) -> int:
         """How often a candidate has been measured again on every example."""
-        if not self._engine.noisy:
-            return 0
-        return min(len(entry.repeats.get(k, ())) for k in self._order)
+        return min(_repeats_on(entry, k) for k in self._order) if self._pool.noise else 0
 
     def _repeats(self) -> int:
         """The least of those passes for a champion."""
-        return 0 if not self._engine.noisy else 2 if len(self._order) < 4 else 1
+        return REPEATED // len(self._order) if self._pool.noise else 0
 
     def _most_passes(self) -> float:
         return math.log2(1 + self._budget.spent / len(self._order))
 
-    def for_test(self) -> int:
-        """The evaluations that the test set needs, for the seed and the winner."""
-        return 2 * len(set(self._pool.task.test))
+
+def _repeats_on(entry: Entry, example: int) -> int:
+    return len(entry.draws.get(example, [0])) - 1

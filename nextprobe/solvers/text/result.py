@@ -12,6 +12,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.migrations import Migrations
 from nextprobe.core.secrets import Secrets
 from nextprobe.solvers.text.interface import Candidate
+from nextprobe.solvers.text.noise import student
 from nextprobe.solvers.text.run import TextRun
 from nextprobe.solvers.text.side_info import Plain
 from nextprobe.solvers.text.task import REFINER, WHOLE, Mode
@@ -21,7 +22,7 @@ MIGRATIONS: Migrations[Mapping[str, Any]] = Migrations()
 
 class HeldOut(NamedTuple):
     """Mean scores on the test set. `low` and `high` bound the gain: a 95% t interval of the
-    differences on its examples."""
+    differences on its examples. Failed evaluations are left out, and a mean of none is NaN."""
 
     seed: float
     best: float
@@ -32,7 +33,8 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class GEPAResult:
-    """The winner is `best_candidate`, and its mean validation score `best_score`.
+    """The winner is `best_candidate`, and its mean validation score `best_score`. Under noise,
+    `best_score_error` is the standard error of that.
 
     The lists have an item for each candidate that was kept. One that was not scored on the whole
     validation set has minus infinity in `val_aggregate_scores`. docs/text.md has all the fields.
@@ -60,6 +62,8 @@ class GEPAResult:
     test: HeldOut | None
     model_calls: int
     cost: float
+    best_score_error: float = 0.0
+    test_failures: dict[str, int] | None = None
 
     @property
     def best_candidate(self) -> Any:
@@ -141,8 +145,10 @@ class GEPAResult:
         return '<!doctype html><meta charset="utf-8"><title>Candidates</title>' + "".join(items)
 
     def __repr__(self) -> str:
+        error = f" ± {self.best_score_error:.2g}" * bool(self.best_score_error)
         return (
-            f"GEPAResult(best_score={self.best_score:.6g}, num_candidates={self.num_candidates}, "
+            f"GEPAResult(best_score={self.best_score:.6g}{error}, "
+            f"num_candidates={self.num_candidates}, "
             f"total_metric_calls={self.total_metric_calls}, message={self.message!r})"
         )
 
@@ -155,15 +161,15 @@ class GEPAResult:
 
 
 def held_out(seed: list[float], best: list[float]) -> HeldOut:
-    """From the two candidates' scores on the same examples."""
-    from scipy.special import stdtrit
-
-    gains = [0.0 if new == old else new - old for old, new in zip(seed, best, strict=True)]
-    gain = sum(gains) / len(gains)
-    if len(gains) < 2 or not math.isfinite(gain):
-        return HeldOut(fmean(seed), fmean(best), gain, -math.inf, math.inf)
-    margin = float(stdtrit(len(gains) - 1, 0.975)) * stdev(gains) / math.sqrt(len(gains))
-    return HeldOut(fmean(seed), fmean(best), gain, gain - margin, gain + margin)
+    """From the two candidates' scores on the same examples, with NaN for a failure."""
+    gains = [new - old for old, new in zip(seed, best, strict=True)]
+    valid = [[x for x in scores if not math.isnan(x)] for scores in (seed, best, gains)]
+    before, after, gain = (fmean(scores) if scores else math.nan for scores in valid)
+    low, high = -math.inf, math.inf
+    if (count := len(valid[2])) > 1:
+        margin = student(count - 1, 0.025) * stdev(valid[2]) / math.sqrt(count)
+        low, high = gain - margin, gain + margin
+    return HeldOut(before, after, gain, low, high)
 
 
 def make_result(run: TextRun, success: bool, message: str, test: HeldOut | None) -> GEPAResult:
@@ -181,6 +187,10 @@ def make_result(run: TextRun, success: bool, message: str, test: HeldOut | None)
         if (best := pool.best_outputs.get(example)) and best[1].index is not None
     }
     specialists = [pool.specialist(k).index or 0 for k in task.val if task.mode == Mode.MULTI]
+    failed = {
+        name: sum(math.isnan(entry.scores.get(k, 0)) for k in task.test)
+        for name, entry in (("seed", pool.kept[0]), ("best", pool.champion))
+    }
     return GEPAResult(
         candidates=state.program_candidates,
         parents=state.parent_program_for_candidate,
@@ -202,6 +212,8 @@ def make_result(run: TextRun, success: bool, message: str, test: HeldOut | None)
         message=message,
         best_idx_per_task=specialists or None,
         test=test,
+        test_failures=failed if test and any(failed.values()) else None,
         model_calls=run.budget.model_calls,
         cost=run.budget.total_cost,
+        best_score_error=pool.error(pool.champion),
     )

@@ -13,11 +13,12 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.fingerprint import fingerprint
 from nextprobe.core.progress import progress_bar
 from nextprobe.core.secrets import Secrets
+from nextprobe.solvers.staleness import Stale, disagreement
 from nextprobe.solvers.text import stoppers
 from nextprobe.solvers.text.budget import Budget
 from nextprobe.solvers.text.config import GEPAConfig
 from nextprobe.solvers.text.contents import Contents
-from nextprobe.solvers.text.entry import Attempt, Entry, Move
+from nextprobe.solvers.text.entry import Attempt, Entry, Move, Trial, worded
 from nextprobe.solvers.text.evaluation.capture import capturing
 from nextprobe.solvers.text.evaluation.evaluator import Caller
 from nextprobe.solvers.text.evaluation.workers import Workers
@@ -34,7 +35,8 @@ from nextprobe.solvers.text.task import REFINER, Mode, Task
 
 class TextRun:
     """Making one checks the arguments and touches nothing. `open` takes the folder, and
-    closing `stack` lets go of all."""
+    closing `stack` lets go of all. `identity` tells evaluators apart as far as their code and
+    settings do. Unlike the user's `evaluator_id`, it does not vouch for what they read."""
 
     def __init__(
         self,
@@ -42,14 +44,15 @@ class TextRun:
         evaluator: Callable[..., Any] | None,
         batch_evaluator: Callable[..., Any] | None,
         config: GEPAConfig,
+        identity: str | None = None,
     ) -> None:
         engine, reflection = config.engine, config.reflection
         self.task, self.config, self.stack = task, config, ExitStack()
         self.stoppers = list(stoppers.flattened(config.stop_callbacks))
         declared = evaluator if batch_evaluator is None else batch_evaluator
-        engine.noisy = engine.noisy or getattr(declared, "noisy", None) is True
-        if isinstance(name := getattr(declared, "evaluator_id", None), str):
-            engine.evaluator_id = engine.evaluator_id or name
+        engine.noisy = getattr(declared, "noisy", None) is True or engine.noisy
+        own = getattr(declared, "evaluator_id", None)
+        self._identity = engine.evaluator_id or identity or (isinstance(own, str) and own)
         self.seed = int(engine.seed or 0)
         width = engine.max_workers or (os.cpu_count() if engine.parallel else None) or 1
         self.workers = self.stack.enter_context(closing(Workers(width)))
@@ -62,7 +65,9 @@ class TextRun:
             evaluator, batch_evaluator, has_examples, engine, self.workers, secrets
         )
         remembered = engine.best_example_evals_k if self.caller.wants_state else 0
-        self.pool = Pool(task, engine.frontier_type, remembered, reflection.max_feedback)
+        self.pool = Pool(
+            task, engine.frontier_type, remembered, reflection.max_feedback, engine.noisy
+        )
         self.budget = Budget(engine.max_metric_calls, engine.max_cost, engine.max_time)
         self.state = SearchState(self.pool, self.budget)
         self.briefs = Briefs(self.pool, reflection, secrets)
@@ -76,7 +81,8 @@ class TextRun:
         target = stoppers.lowest(math.inf, self.stoppers, "threshold")
         self.racing = Racing(self.pool, self.scorer, self.budget, engine, target)
         self._standing: tuple[Entry, Entry, float] | None = None
-        if self.budget.remaining < (least := len({*task.val}) + 2 * len({*task.test})):
+        self.is_stale = False
+        if self.budget.remaining < (least := len({*task.val}) + task.test_cost):
             tested = " and for scoring it and the winner on the test set" * bool(task.test)
             raise InputError(
                 f"max_metric_calls is {engine.max_metric_calls}, but {least} evaluations are "
@@ -100,6 +106,48 @@ class TextRun:
             enter(capturing())
         bar = progress_bar(engine.max_metric_calls, self.budget.spent, engine.display_progress_bar)
         self.events.show = enter(bar)
+        self._ended_with = len(self.pool.entries) if self.facts.get("ending") else None
+        self._is_verified = bool(engine.evaluator_id) or not contents.evaluations
+        self.scorer.prelude = self.verify
+
+    def verify(self) -> None:
+        """Raise Stale if the evaluator no longer gives the best candidate's stored score. Nothing
+        of a check that disagrees is recorded."""
+        if self._is_verified:
+            return
+        self._is_verified, pool = True, self.pool
+        [entry] = self.scorer.repeatable([pool.champion if self.has_champion else pool.kept[0]])
+        # A high score is the likeliest to change, and an unfinished seed's failure is tried again.
+        known = [
+            k for k in pool.common(entry) if self.has_champion or not math.isnan(entry.scores[k])
+        ]
+        if not known:
+            return
+        example = max(known, key=lambda k: (not math.isnan(entry.scores[k]), pool.rank(entry, [k])))
+        stored, outcomes = entry.scores[example], []
+
+        def measure() -> float:
+            outcomes.append(self.scorer.probe((entry, example)))
+            return outcomes[-1].score
+
+        fresh = disagreement(stored, math.sqrt(2) * pool.noise.safe_deviation, measure)
+        if fresh is not None:
+            self.is_stale = True
+            self.store.note(self.facts)
+            raise Stale(
+                f"The evaluator has changed since the run in {self.folder}: a text whose stored "
+                f"score is {worded(stored)} now has {worded(fresh)}.",
+                "Choose another run_dir, or undo the change. If the run's scores still hold, set "
+                f"evaluator_id={self.facts['evaluator']!r}.",
+            )
+        for outcome in outcomes:
+            self.scorer.adopt((entry, example), outcome)
+
+    def begin_trial(self, trial: Trial) -> None:
+        """Record from where on a finalist's evaluations are fresh."""
+        self.keep(self.pool.entries[trial.finalist])
+        self.store.note({"trial": trial._asdict()})
+        self.pool.begin(trial)
 
     def enter(self, parts: Candidate, parents: tuple[Entry, ...], move: Move) -> Entry:
         """The entry of a text, which is made if the text is new."""
@@ -132,7 +180,7 @@ class TextRun:
         """Refuse another task's folder, and write down what this task is."""
         task, engine, facts = self.task, self.config.engine, contents.facts
         identity = task.identity()
-        evaluator = engine.evaluator_id or (self.folder and fingerprint(self.caller.function))
+        evaluator = self._identity or (self.folder and fingerprint(self.caller.function))
         if contents.evaluations or contents.attempts:
             if other := [name for name in identity if identity[name] != facts["task"][name]]:
                 raise InputError(
@@ -150,6 +198,7 @@ class TextRun:
                 "task": identity,
                 "evaluator": evaluator,
                 "about": {"mode": task.mode, "is_text": task.is_text, **splits},
+                "noisy": engine.noisy,
                 "objective": self.secrets.redact(task.objective),
                 "budget": engine.max_metric_calls,
                 "ending": None,
@@ -187,6 +236,12 @@ class TextRun:
             self.racing.checked_at = budget.spent
             for entry in pool.kept:
                 pool.offer(entry)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the winner was chosen, or put on trial, and no text has come since."""
+        pool = self.pool
+        return len(pool.entries) in (self._ended_with, pool.trial and pool.trial.entries)
 
     @property
     def has_champion(self) -> bool:

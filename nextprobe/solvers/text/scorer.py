@@ -1,4 +1,4 @@
-"""The one way to the evaluator. Each call is charged and journalled before it starts."""
+"""The one way to the evaluator. The search's calls are charged and journalled before they start."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from typing import Any
 from nextprobe.core.ledger import Evaluation
 from nextprobe.solvers.parallel import collect
 from nextprobe.solvers.text.budget import Budget
-from nextprobe.solvers.text.entry import Outcome, Pair
+from nextprobe.solvers.text.entry import Entry, Outcome, Pair
 from nextprobe.solvers.text.evaluation.evaluator import Caller, Request
 from nextprobe.solvers.text.evaluation.workers import Workers
 from nextprobe.solvers.text.events import Events
@@ -19,7 +19,7 @@ from nextprobe.solvers.text.pool import Pool
 
 class Scorer:
     """Results are saved as they come, but enter the pool in the order asked, so that a seeded run
-    repeats whichever worker is fastest."""
+    repeats whichever worker is fastest. `prelude` is called before any evaluation."""
 
     def __init__(
         self, caller: Caller, workers: Workers, pool: Pool, budget: Budget, events: Events
@@ -27,6 +27,7 @@ class Scorer:
         self._caller, self._workers, self._pool = caller, workers, pool
         self._budget, self._events = budget, events
         self._train = set(pool.task.train)
+        self.prelude: Callable[[], None] = lambda: None
 
     def measure(
         self, pairs: Iterable[Pair], spare: float = 0, *, again: bool = False, must: bool = False
@@ -37,7 +38,10 @@ class Scorer:
         wanted = [pair for pair in dict.fromkeys(pairs) if again or pair[1] not in pair[0].scores]
         if not wanted:
             return True
-        budget, began = self._budget, time.monotonic()
+        budget = self._budget
+        if (budget.remaining if must else budget.room() - spare) >= 1:
+            self.prelude()
+        began = time.monotonic()
         room = budget.remaining if must else budget.room() - spare
         allowed = wanted[: int(max(min(room, len(wanted)), 0))]
         results: dict[int, tuple[Pair, Outcome]] = {}
@@ -47,7 +51,9 @@ class Scorer:
             for place in range(0, len(allowed), size):
                 if not must and budget.room() <= 0:
                     return
-                requests = [self._charge(pair) for pair in allowed[place : place + size]]
+                requests = [
+                    self._request(budget.charge(p).input) for p in allowed[place : place + size]
+                ]
                 work = partial(self._caller, requests)
                 yield budget.issue(), self._workers.start(work, size == len(allowed))
 
@@ -68,9 +74,27 @@ class Scorer:
         self._events.scored(ordered)
         return len(ordered) == len(wanted)
 
-    def _charge(self, pair: Pair) -> Request:
-        entry, example = self._budget.charge(pair).input
-        task, earlier = self._pool.task, self._pool.best_evaluations.get(example, [])
+    def repeatable(self, entries: list[Entry]) -> list[Entry]:
+        """Those that an exact evaluator scores alike again. With warm starts from `opt_state` that
+        is the seed alone, whose repeats start cold, as its first evaluation did."""
+        return self._pool.kept[:1] if self._caller.wants_state else list(dict.fromkeys(entries))
+
+    def probe(self, pair: Pair) -> Outcome:
+        """An evaluation that is no part of the run, unless it is adopted."""
+        return self._caller([self._request(pair)])[0]
+
+    def adopt(self, pair: Pair, outcome: Outcome) -> None:
+        """Charge and record a probe, if the budget is not spent."""
+        if (budget := self._budget).remaining:
+            budget.charge(pair)
+            [issued] = budget.issue()
+            budget.settle([issued.finished([outcome.score], cost=outcome.cost, details=outcome)])
+            self._pool.record(*pair, outcome)
+
+    def _request(self, pair: Pair) -> Request:
+        entry, example = pair
+        is_cold = not entry.parents and example in entry.scores
+        task, earlier = self._pool.task, [] if is_cold else self._pool.best_evaluations[example]
         state = OptimizationState([dict(evaluation) for evaluation in earlier])
         return Request(
             task.shown(entry.parts), task.examples[example], state, example not in self._train

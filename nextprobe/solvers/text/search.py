@@ -58,7 +58,11 @@ class Search:
                     "max_metric_calls and run again."
                 )
             pool.leader = pool.champion = entry
-            run.racing.confirm(entry)
+            failed = [(entry, k) for k in run.task.val if math.isnan(entry.scores[k])]
+            # Or any text that works would beat a seed that failed by mishap.
+            run.scorer.measure(
+                [p for p in failed if p[1] not in entry.draws], run.task.test_cost, again=True
+            )
             pool.offer(entry)
         run.note_standing(entry)
         for attempt in run.attempts:
@@ -142,6 +146,8 @@ class Search:
         if runners:
             run.racing.race(list(dict.fromkeys(runners)), self._rng)
         run.racing.checkpoint()
+        if len(pool.entries) > known:
+            run.racing.confirmation.look(run.racing.need())
         run.note_standing(*runners, *specialists)
         for attempt in attempts:
             if attempt.child in specialists:
@@ -161,7 +167,7 @@ class Search:
                 if attempt.child.index is None:
                     pairs += [(attempt.child, example) for example in attempt.examples]
         is_general = run.task.mode == Mode.GENERAL
-        run.scorer.measure(pairs, run.racing.need() if is_general else run.racing.for_test())
+        run.scorer.measure(pairs, run.racing.need() if is_general else run.racing.spare())
 
     def _verdict(self, attempt: Attempt, child: Entry, is_new: bool) -> Verdict:
         if child in attempt.parents or not (is_new or child.index is None):

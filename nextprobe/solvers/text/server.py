@@ -4,6 +4,7 @@ import base64
 import math
 import sys
 import threading
+from collections.abc import Callable
 
 from mcp import types
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -12,6 +13,7 @@ from nextprobe.core.errors import EvaluatorFault, InputError, unknown
 from nextprobe.core.excerpts import tidy
 from nextprobe.core.model.messages import Picture, ToolSpec
 from nextprobe.core.prompts import Phrases
+from nextprobe.solvers.staleness import Stale
 from nextprobe.solvers.text.dialogue import Dialogue
 from nextprobe.solvers.text.entry import Attempt, Entry, Move, worded
 from nextprobe.solvers.text.proposal.edits import Unusable
@@ -39,14 +41,19 @@ class Proposal(BaseModel):
 
 
 class TextServer(McpServer):
-    """After a `fault` of the evaluator's, every call is refused, and serving ends by raising it."""
+    """After a `fault` of the evaluator's, every call is refused, and serving ends by raising it.
+    `begin` opens the run; told that it is stale, it opens a new one or raises."""
 
-    def __init__(self, dialogue: Dialogue, run: TextRun, file_name: str) -> None:
-        self._dialogue, self._run, self._file_name = dialogue, run, file_name
-        self._is_blind = run.task.mode == Mode.GENERAL
+    def __init__(self, begin: Callable[[Stale | None], Dialogue], file_name: str) -> None:
+        self._begin, self._dialogue, self._file_name = begin, begin(None), file_name
+        self._is_blind = self._run.task.mode == Mode.GENERAL
         self.fault: Exception | None = None
         tools = [described(_specification(name), reads=name == STATUS) for name in TOOLS]
         super().__init__("nextprobe", say("welcome", file=file_name), tools)
+
+    @property
+    def _run(self) -> TextRun:
+        return self._dialogue.run
 
     def serve_stdio(self) -> None:
         super().serve_stdio()
@@ -60,8 +67,12 @@ class TextServer(McpServer):
         self, call: types.CallToolRequestParams, abandoned: threading.Event
     ) -> types.CallToolResult:
         try:
-            if not self.fault:
-                return self._carry_out(call)
+            try:
+                if not self.fault:
+                    return self._carry_out(call)
+            except Stale as stale:
+                self._dialogue = self._begin(stale)
+                return self._with_brief(f"{say('stale')}\n\n{self._task()}")
         except (EvaluatorFault, InputError) as error:
             self.fault = error
             print(tidy(str(error)), file=sys.stderr)
@@ -71,8 +82,7 @@ class TextServer(McpServer):
     def _carry_out(self, call: types.CallToolRequestParams) -> types.CallToolResult:
         dialogue = self._dialogue
         if call.name == TASK:
-            facts = {"file": self._file_name, "mode": self._run.task.mode.name}
-            return self._with_brief(say("task", **facts))
+            return self._with_brief(self._task())
         if call.name == PROPOSE:
             return self._propose(call)
         if call.name not in TOOLS:
@@ -80,6 +90,9 @@ class TextServer(McpServer):
         if call.name == FINISH:
             dialogue.finish()
         return types.CallToolResult(content=[types.TextContent(text=self._status())])
+
+    def _task(self) -> str:
+        return say("task", file=self._file_name, mode=self._run.task.mode.name)
 
     def _propose(self, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -163,7 +176,8 @@ def _scores(entry: Entry, examples: list[int]) -> str:
 
 def _mean(run: TextRun, entry: Entry) -> str:
     has_failed = all(math.isnan(entry.scores[k]) for k in run.task.val)
-    return worded(math.nan if has_failed else run.pool.score(entry))
+    margin = f" ± {error:.2g}" if (error := run.pool.error(entry)) else ""
+    return worded(math.nan) if has_failed else worded(run.pool.score(entry)) + margin
 
 
 def _shown(picture: Picture) -> types.ContentBlock:

@@ -56,6 +56,7 @@ class Task:
         # What the search has met would flatter its winner. A set of nothing else is meant so.
         met = {*self.train, *self.val}
         self.test = [k for k in self.given_test if k not in met] or self.given_test
+        self.test_cost = 2 * len({*self.test})  # For the seed and the winner.
 
     def shown(self, parts: Candidate) -> str | Candidate:
         """A candidate as the evaluator and the user get it."""

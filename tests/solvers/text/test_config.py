@@ -136,7 +136,7 @@ def test_a_file_or_a_signal_stops_the_run(tmp_path):
 
 
 def test_a_perfect_score_ends_the_search():
-    result = optimize("0", Counted(), counts(), skip_perfect_score=True, perfect_score=2)
+    result = optimize("0", Counted(), counts(), 9, skip_perfect_score=True, perfect_score=2)
     assert (result.best_score, result.total_metric_calls) == (2, 3)
 
 

@@ -13,7 +13,7 @@ from tests.scripted import Counted, Script, adds_one, counts, current, fenced, o
 
 def test_a_single_task_costs_one_evaluation_a_candidate():
     evaluator, lm = Counted(), adds_one()
-    result = optimize("0", evaluator, lm, 10)
+    result = optimize("0", evaluator, lm, 10, noisy=False)
     assert [text for text, _ in evaluator.calls] == list("0123456789")
     assert (result.best_candidate, result.best_score, len(lm.prompts)) == ("9", 9, 9)
     assert result.parents == [[None], *([k] for k in range(9))]

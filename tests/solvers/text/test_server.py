@@ -30,8 +30,7 @@ def process(tmp_path):
         with run.stack:
             run.open()
             summary = dict.fromkeys(("message", "best_file", "test", "domain"), "")
-            dialogue = Dialogue(run, lambda _: summary)
-            server = TextServer(dialogue, run, "f.txt")
+            server = TextServer(lambda _: Dialogue(run, lambda _: summary), "f.txt")
 
             def call(name, **arguments):
                 request = types.CallToolRequestParams(name=name, arguments=arguments)

@@ -23,15 +23,16 @@ from tests.scripted import Counted, adds_one, counts, optimize
 SPLITS = {"dataset": range(4), "valset": range(10, 22), "test_set": [30, 31]}
 
 
-def test_a_finished_run_costs_nothing_again_and_goes_on_with_more_budget(tmp_path):
+def test_a_finished_run_costs_one_call_again_and_goes_on_with_more_budget(tmp_path):
     evaluator, lm = Counted(), adds_one()
     first = optimize("0", evaluator, lm, 80, **SPLITS, run_dir=tmp_path)
     spent = len(evaluator.calls), len(lm.prompts)
     again = optimize("0", evaluator, lm, 80, **SPLITS, run_dir=tmp_path)
-    assert again.to_dict() == first.to_dict() and spent == (len(evaluator.calls), len(lm.prompts))
+    assert again.to_dict() == first.to_dict() | {"total_metric_calls": spent[0] + 1}
+    assert spent == (len(evaluator.calls) - 1, len(lm.prompts))
     more = optimize("0", evaluator, lm, 160, **SPLITS, run_dir=tmp_path)
     assert more.best_score > first.best_score and more.candidates[:3] == first.candidates[:3]
-    assert more.total_metric_calls == len(set(evaluator.calls)) == len(evaluator.calls) <= 160
+    assert more.total_metric_calls == len(evaluator.calls) <= 160 and evaluator.repeats == 5
 
 
 class Died(BaseException):
@@ -57,7 +58,8 @@ def test_dying_at_any_write_repeats_at_most_one_call(options, tmp_path, monkeypa
 
         monkeypatch.setattr(Journal, "write", mortal)
         evaluator, lm, folder = Counted(), adds_one(), tmp_path / str(fatal)
-        given = options | {"run_dir": folder, "parallel": False, "objective": "More."}
+        given = {"run_dir": folder, "objective": "More.", "evaluator_id": "same", "noisy": False}
+        given |= options
         arguments = (
             "0" if options else None,
             evaluator,
@@ -101,7 +103,7 @@ def test_kill_9_repeats_only_what_was_running(tmp_path, pytestconfig):
     assert run().returncode == -signal.SIGKILL
     best, spent = map(float, run().stdout.split())
     calls = (tmp_path / "calls").read_text().splitlines()
-    assert len(calls) <= spent <= 300 and len(calls) - len(set(calls)) <= 4 and best > 0
+    assert len(calls) <= spent <= 300 and len(calls) - len(set(calls)) <= 4 + 4 and best > 0
 
 
 def test_after_an_error_the_evaluations_under_way_are_kept(tmp_path):
@@ -114,9 +116,10 @@ def test_after_an_error_the_evaluations_under_way_are_kept(tmp_path):
     with pytest.raises(ZeroDivisionError):
         optimize("0", evaluate, counts(), dataset=range(3), max_workers=3, run_dir=tmp_path)
     assert [each.outputs for each in read_text_run(tmp_path).evaluations] == [(), (1,), (0.5,)]
+    mended = Counted(lambda text, example: 1 / (example or 1))
     with pytest.warns(UserWarning, match="edited one"):
-        optimize("0", mended := Counted(), counts(), 4, dataset=range(3), run_dir=tmp_path)
-    assert mended.calls == [("0", 0)]
+        optimize("0", mended, counts(), 5, dataset=range(3), run_dir=tmp_path)
+    assert mended.calls == [("0", 1), ("0", 0)]
 
 
 @pytest.mark.parametrize(

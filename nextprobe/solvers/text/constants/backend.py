@@ -58,9 +58,12 @@ class ConstantsSearch:
 
     def finish(self) -> Reason:
         """Search until a limit is reached, or nothing is left to try."""
-        ending = self._ending
+        ending, racing = self._ending, self._run.racing
         reason = ending.reason()
+        if not reason:  # Idle numbers are told by the size of the noise.
+            racing.confirmation.look(racing.need())
         for _ in () if reason else self._stages():
+            racing.confirmation.look(racing.need())
             if reason := ending.reason():
                 break
         self._race(in_full=self._run.task.mode == Mode.GENERAL)
@@ -148,7 +151,7 @@ class ConstantsSearch:
             self._raced_at = run.budget.spent
             run.keep(best)
             if in_full:
-                run.scorer.measure([(best, k) for k in run.task.val], run.racing.for_test())
+                run.scorer.measure([(best, k) for k in run.task.val], run.racing.spare())
             run.racing.deepen(math.inf)
             run.racing.race([best], self._rng)
             run.racing.checkpoint()

@@ -14,10 +14,13 @@ import numpy as np
 from nextprobe.solvers.optimizer import Optimizer
 from nextprobe.solvers.text.constants.axes import STEP, Axis
 from nextprobe.solvers.text.constants.template import Point
+from nextprobe.solvers.text.noise import Noise
 
 Steps = Iterator[list[Point]]
 GOLDEN = (math.sqrt(5) - 1) / 2
 FAR = 3.0  # Steps by which a number that seems to change nothing is tried again.
+FAR_IN_NOISE = 9.0  # And then by these, since noise hides a weak effect.
+CLEAR = 3.0  # An effect of so many times the noise's tolerance stands out.
 RANDOM_POINTS = 12  # If no number changes anything by itself.
 LEAST_GAIN = 1e-3  # Of the descent's fall so far.
 MOST_IDLE_DESCENTS = 4
@@ -28,7 +31,7 @@ SAMPLE_PATIENCE = 2  # The same for every descent on a sample of examples.
 
 
 class Measured(NamedTuple):
-    """`loss` is NaN for a failure. Equal `scores` mean that every example scored the same."""
+    """`loss` is NaN for a failure. `scores` are by example, with None for a failure."""
 
     loss: float
     scores: tuple[float | None, ...]
@@ -39,22 +42,33 @@ class Exploration:
     examples are a sample, a gain within its own standard error is not worth pursuing."""
 
     def __init__(
-        self, axes: list[Axis], start: Point, *, noisy: bool, seed: int, width: int, is_sample: bool
+        self,
+        axes: list[Axis],
+        start: Point,
+        *,
+        noise: Noise,
+        seed: int,
+        width: int,
+        is_sample: bool,
     ) -> None:
         self.known: dict[Point, Measured] = {}
         self.live: list[int] = []
         self.descents = 0
         self._axes, self._start = list(axes), start
-        self._noisy, self._seed, self._width = noisy, seed, width
+        self._noise, self._seed, self._width = noise, seed, width
         self._is_sample = is_sample
         self._inert: list[int] = []
         self._signs_tried: set[int] = set()
 
     @property
     def best(self) -> Point:
-        """Of equals, the first that leaves the idle numbers as they were."""
-        least = min(map(self._loss, [self._start, *self.known]))
-        equals = [point for point in [self._start, *self.known] if self._loss(point) == least]
+        """Of equals, the first that leaves the idle numbers as they were. Under noise, any other
+        is ahead by luck."""
+        points = [self._start, *self.known]
+        if self._noise and self._inert:
+            points = [point for point in points if point == self._tidied(point)]
+        least = min(map(self._loss, points))
+        equals = [point for point in points if self._loss(point) == least]
         return min(equals, key=lambda point: point != self._tidied(point))
 
     def steps(self, allowance: int) -> Steps:
@@ -62,10 +76,10 @@ class Exploration:
         for k, axis in enumerate(self._axes):
             if axis.is_log and min(self._start[k], self.best[k]) <= 0:  # It has crossed before.
                 self._axes[k] = axis.signed()
-        if self._noisy:  # No number can be shown to change nothing.
-            self.live = list(range(len(self._axes)))
-        else:
-            yield from self._screen()
+        yield from self._screen()
+        losses = [self._loss(point) for point in self.known if self._works(point)] or [0]
+        if np.ptp(losses) < CLEAR * self._noise.tolerance:  # Noise hides which numbers matter.
+            self.live, self._inert = list(range(len(self._axes))), []
         if not self.live:
             yield from self._sample_randomly()
         idle = 0
@@ -95,7 +109,7 @@ class Exploration:
             points = [self._moved(base, group, 1) for group in groups]
             yield from self._measure(*points)
             for group, point in zip(groups, points, strict=True):
-                is_inert = self.known[point].scores == self.known[base].scores
+                is_inert = self._are_alike(point, base)
                 size = 2 * size if is_inert else 1
                 if is_inert:
                     self._inert += group
@@ -116,12 +130,12 @@ class Exploration:
 
     def _screen_again(self, base: Point) -> Steps:
         """A threshold may need a long step to show. Those that still change nothing stay out."""
-        for steps in (-FAR, FAR):
+        for steps in (-FAR, FAR, -FAR_IN_NOISE, FAR_IN_NOISE) if self._noise else (-FAR, FAR):
             groups = [self._inert.copy()] if self._inert else []
             while groups:
                 group = groups.pop()
                 yield from self._measure(point := self._moved(base, group, steps, turns=False))
-                if self.known[point].scores == self.known[base].scores:
+                if self._are_alike(point, base):
                     continue
                 if len(group) > 1:
                     groups += [group[len(group) // 2 :], group[: len(group) // 2]]
@@ -159,7 +173,7 @@ class Exploration:
                 anywhere = rng.uniform(*ends) if axis.has_range else rng.gauss(0, FAR)
                 point[k] = axis.value(anywhere)
             yield from self._measure(drawn := tuple(point))
-            if self._works(drawn) and self.known[drawn].scores != self.known[self._start].scores:
+            if self._works(drawn) and not self._are_alike(drawn, self._start):
                 self.live, self._inert = self._inert, []
                 return
 
@@ -192,6 +206,13 @@ class Exploration:
             if (yield from self._free_signs(best, free)):
                 return
 
+    def _are_alike(self, one: Point, other: Point) -> bool:
+        """Whether noise explains the differences on each example, and their sum."""
+        pairs = zip(self.known[one].scores, self.known[other].scores, strict=True)
+        gaps = [math.inf if a is None or b is None else a - b for a, b in pairs if a != b]
+        overall = sum(gaps) / math.sqrt(len(self.known[one].scores))
+        return all(abs(gap) <= self._noise.tolerance for gap in (*gaps, overall))
+
     def _error(self, one: Point, other: Point) -> float:
         """The standard error of the difference in loss."""
         pairs = zip(self.known[one].scores, self.known[other].scores, strict=True)
@@ -223,7 +244,7 @@ class Exploration:
             budget=max(allowance, 10 * len(free)),
             seed=[self._seed % 2**32, self.descents],
             scale=np.full(len(free), 1.0 + self.descents % 3),
-            noisy=self._noisy,
+            noisy=bool(self._noise),
             history=(list(losses), list(losses.values())),
         )
 

@@ -41,7 +41,7 @@ class Tuner:
         self.exploration = Exploration(
             template.axes,
             origin,
-            noisy=engine.noisy,
+            noise=run.pool.noise,
             seed=run.seed,
             width=width,
             is_sample=is_sample,

@@ -158,6 +158,8 @@ class TextTrial:
             refiner=settings.RefinerConfig() if arm.refiner else None,
             callbacks=[self],
         )
+        # A resumed trial spends what an unbroken one would, so it is not checked.
+        engine.evaluator_id = vars(arguments["evaluator"])["evaluator_id"]
         result = optimize_anything(**arguments, config=config)
         if not result.success and self.model_error:
             raise self.model_error

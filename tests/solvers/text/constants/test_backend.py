@@ -28,7 +28,7 @@ def test_scales_integers_and_signs_are_tuned_without_a_model(workers):
     assert (best["rate"], best["shift"]) == pytest.approx((0.2, 2), rel=0.05)
     assert "\nlayers = 6\n" in result.best_candidate
     assert result.best_candidate.startswith("# Settings.\n") and best["label"] == "run 7"
-    assert len(set(evaluator.calls)) == len(evaluator.calls) == result.total_metric_calls <= 120
+    assert evaluator.repeats == 3 and len(evaluator.calls) == result.total_metric_calls <= 120
 
 
 @pytest.mark.parametrize("budget", [1, 2, 5, 13, 31])
@@ -78,6 +78,13 @@ def test_noise_does_not_stop_it():
     assert score(result.best_candidate) > -2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_under_slight_noise_idle_numbers_stay_as_they_were(seed):
+    rng, idle = random.Random(seed), "idle = 2.5\nspare = 7\n"
+    result = tune(lambda text: score(text) + rng.gauss(0, 0.001), 100, idle + SEED)
+    assert result.best_candidate.startswith(idle) and score(result.best_candidate) > -0.1
+
+
 def test_it_steers_around_failures():
     def fragile(text):
         if tomllib.loads(text)["shift"] > 1:
@@ -91,7 +98,7 @@ def test_a_resumed_run_pays_for_nothing_twice(tmp_path):
     evaluator = Counted(score)
     first = tune(evaluator, 15, run_dir=tmp_path)
     second = tune(evaluator, 100, run_dir=tmp_path)
-    assert len(set(evaluator.calls)) == len(evaluator.calls) == second.total_metric_calls
+    assert evaluator.repeats == 3 and len(evaluator.calls) == second.total_metric_calls
     assert score(first.best_candidate) < -0.1 < score(second.best_candidate)
 
 

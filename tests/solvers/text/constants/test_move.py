@@ -45,5 +45,4 @@ def test_a_run_with_the_move_resumes(tmp_path):
     for budget in (6, 40):
         proposer = writes(NEW, "new = 1.0\nmore = 2.0")
         result = optimize(OLD, evaluator, proposer, budget, tune_constants=True, run_dir=tmp_path)
-    assert len(set(evaluator.calls)) == len(evaluator.calls)
-    assert score(result.best_candidate) > 1.5
+    assert evaluator.repeats == 3 and score(result.best_candidate) > 1.5

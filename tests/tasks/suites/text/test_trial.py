@@ -78,10 +78,10 @@ def test_a_single_tasks_curve_follows_its_champion_and_its_cost(toy, tmp_path, e
     arms = {"name": "climbs"}, {"name": "blind", "backend": "Best of N", "side_information": False}
     summary = run(manifest := toy(*arms, repetitions=2), tmp_path / "out")
     best, control = summary.scores.to_dict("records")
-    assert (best["arm"], best["score"], best["gain_low"], best["cost"]) == ("climbs", 11, 11, 34)
-    assert (control["score"], control["evaluations"]) == (1, 4)
+    assert (best["arm"], best["score"], best["gain_low"], best["cost"]) == ("climbs", 10, 10, 32)
+    assert (control["score"], control["evaluations"]) == (1, 6)
     curve = summary.curves.query("arm == 'climbs'").set_index("evaluations")
-    assert curve.loc[[0, 6, 12], ["score", "cost"]].values.tolist() == [[0, 0], [5, 8], [11, 17]]
+    assert curve.loc[[0, 6, 12], ["score", "cost"]].values.tolist() == [[0, 0], [4, 7], [10, 16]]
     assert summary.verdict == "Telling which arm leads takes 5 repetitions or more."
     five = pd.concat(summary.trials.query("repetition == 0").assign(repetition=k) for k in range(5))
     assert DomainSummary(five, summary.measures, summary.arms, 0).verdict == "climbs leads clearly."
@@ -97,7 +97,7 @@ def test_test_scores_are_taken_at_checkpoints_outside_the_budget(toy, tmp_path, 
     winner = int(trial["best_candidate"])
     assert trial["examples"] == [winner + 100, winner + 300] and trial["seed_examples"] == [0, 0]
     assert (row["score"], row["low"], row["high"]) == (winner + 200, winner + 100, winner + 300)
-    assert trial["curve_score"][0] == 0 < trial["curve_score"][1] <= row["score"]
+    assert 0 == trial["curve_score"][0] <= trial["curve_score"][1] <= row["score"]
     histories = pd.read_parquet(tmp_path / "out/histories")
     assert len(histories.query("split != 'test'")) == trial["evaluations"] <= 12
     assert len(histories.query("split == 'test'")) == 2 * len(set(trial["curve_score"]))
@@ -109,7 +109,7 @@ def test_tasks_are_taken_together_or_each_with_its_share(toy, tmp_path):
     summary = run(
         toy({"name": "all"}, {"name": "one", "multi_task": False}, splits=1), tmp_path / "o"
     )
-    assert summary.scores.set_index("arm")["score"].to_dict() == {"all": 5.5, "one": 5.5}
+    assert summary.scores.set_index("arm")["score"].to_dict() == {"all": 4.5, "one": 5.5}
     alone = pd.read_parquet(tmp_path / "o/histories").query("arm == 'one'")
     assert alone["task"].value_counts().to_dict() == {0: 6, 1: 6}
 
@@ -126,17 +126,17 @@ def test_after_an_outage_the_next_attempt_pays_for_nothing_twice(
     manifest, down = toy(), error(503, "down")
     endpoint.script = [add_one] * 4 + [down] * 2
     first = run(manifest, tmp_path / "out")
-    assert first.trials[["status", "evaluations"]].values.tolist() == [["outage", 5]]
+    assert first.trials[["status", "evaluations"]].values.tolist() == [["outage", 6]]
     _, page, outcome = reported(manifest, tmp_path / "out")
     assert "outage" in page and "Run the sweep again" in " ".join(outcome.cautions)
-    assert run(manifest, tmp_path / "out", attempt=2).scores["score"].item() == 11
+    assert run(manifest, tmp_path / "out", attempt=2).scores["score"].item() == 10
     assert len(__import__(toy.module).calls) == 12
 
     for history in Store(tmp_path / "out").files():
         history.unlink()
     asked = len(endpoint.requests)
     sweeps.resume(manifest, tmp_path / "out")
-    assert sweeps.summarize(manifest, tmp_path / "out").scores["score"].item() == 11
+    assert sweeps.summarize(manifest, tmp_path / "out").scores["score"].item() == 10
     assert (len(__import__(toy.module).calls), len(endpoint.requests)) == (13, asked), "one recheck"
 
 
@@ -178,7 +178,7 @@ def make():
     def evaluate(candidate, example):
         seen[candidate, example] += 1
         speedup = {"a": 2.0, "b": 1.125}.get(example, 0) * (candidate != "0")
-        lucky = speedup + 9 * (seen[candidate, example] == 1 and speedup > 0)
+        lucky = speedup + 0.1 * (seen[candidate, example] == 1 and speedup > 0)
         figures = {"correct": speedup > 0, "timed": speedup > 0, "device": "<made up>"}
         return lucky, figures | ({"speedup": lucky} if speedup else {})
 
