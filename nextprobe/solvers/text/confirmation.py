@@ -61,10 +61,11 @@ class Confirmation:
             whole = min(whole, max(budget.spent / (1 - MOST_SHARE), 20 * size, AMPLE_PASSES))
         planned = min(whole / size, AMPLE_PASSES)
         passes = max(SHARE * planned, LEAST_PASSES)
-        if (lead := max(map(self._sure_lead, (pool.champion, pool.leader)))) > 0:
+        rivals = sum(map(pool.is_complete, pool.kept))
+        if (lead := max(self._sure_lead(e, rivals) for e in (pool.champion, pool.leader))) > 0:
             deviation = self._noise.safe_deviation / math.sqrt(size)
-            needed = PASSES_FOR_ONE * (deviation / lead) ** 2
-            passes = min(passes, needed + max(SCORE_SHARE * planned, 1))
+            needed = PASSES_FOR_ONE * (deviation / (lead + WORSE * deviation)) ** 2
+            passes = min(passes, max(needed, SCORE_SHARE * planned))
         for_search = 2 * (size + min(len(pool.task.train), 3))  # The seed, and one other text.
         return int(max(min(passes * size, MOST_SHARE * whole, whole - for_search), size))
 
@@ -77,7 +78,8 @@ class Confirmation:
         if not (trial := pool.trial) or trial.entries != len(pool.entries):
             allowance = min(self._room(), self.reserve(has_ended=True) + 2 * size) * may_spend
             if allowance < size:
-                sure = [e for e in field if pool.is_complete(e) and self._sure_lead(e) > 0]
+                rivals = len(pool.entries) / LEVEL
+                sure = [e for e in field if pool.is_complete(e) and self._sure_lead(e, rivals) > 0]
                 pool.champion = sure[0] if sure else pool.kept[0]
                 return
             until = int(budget.spent + allowance)
@@ -153,14 +155,14 @@ class Confirmation:
         lower = gap - math.sqrt(self._noise.variance) * spread
         return bool(known), self._pool.rank(entry, known)[0], lower
 
-    def _sure_lead(self, entry: Entry) -> float:
+    def _sure_lead(self, entry: Entry, rivals: float) -> float:
         """What is left of a lead after the most that luck gives to the best of so many."""
         pool = self._pool
         if not pool.common(entry):
             return 0.0
         if mended := self._mended(entry):
             return mended
-        (gap, spread), luck = self._lead(entry), 1 + math.sqrt(2 * math.log(len(pool.entries)))
+        (gap, spread), luck = self._lead(entry), math.sqrt(2 * math.log(1 + rivals))
         return gap - luck * self._noise.safe_deviation * spread if self._noise.freedom else 0.0
 
     def _margin(self, finalist: Entry) -> float:

@@ -109,7 +109,9 @@ class Ending:
     def _exhausted(self) -> str:
         """Among many tasks, what is too little for a new champion still serves the specialists."""
         run, racing, is_multi = self._run, self._run.racing, self._run.task.mode == Mode.MULTI
-        each = self._planner.minibatches.size * (is_multi + 2 * (run.task.mode == Mode.GENERAL))
+        each = size = self._planner.minibatches.size * (run.task.mode != Mode.SINGLE)
+        if run.task.mode == Mode.GENERAL:  # The parent's minibatch gives way to looks for noise.
+            each += max(size - (run.budget.spent - racing.searched), 0)
         if run.budget.room() < racing.need() + each:
             racing.draw_on_reserve()
             if is_multi and not self._held_final:

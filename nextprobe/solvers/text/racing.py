@@ -46,6 +46,12 @@ class Racing:
         self.checked_at = 0
         self._spread: float | None = None  # The usual variance of a difference in scores.
 
+    @property
+    def searched(self) -> int:
+        """The evaluations spent, but for the repeats that found no noise: they steer nothing."""
+        noise = self._pool.noise
+        return self._budget.spent - (0 if noise else noise.repeats)
+
     def spare(self) -> int:
         """The evaluations that are held back, for confirming the winner and for the test set."""
         return self.confirmation.reserve() + self._pool.task.test_cost
@@ -58,7 +64,7 @@ class Racing:
     def deepen(self, proposals_left: float) -> None:
         """Set the depth for the next round."""
         spent, room = self._budget.spent, self._budget.room()
-        depths = [LEAST_DEPTH, DEPTH_OF_SPENT * spent, DEPTH_OF_BUDGET * (spent + room)]
+        depths = [LEAST_DEPTH, DEPTH_OF_SPENT * self.searched, DEPTH_OF_BUDGET * (spent + room)]
         if proposals_left < math.inf:
             depths.append(room / (proposals_left + 1))
         self.depth = int(min(max(depths) if self._engine.racing else math.inf, len(self._order)))
@@ -82,7 +88,7 @@ class Racing:
     def checkpoint(self) -> None:
         """Score the leader fully if that is due, or if it seems to have reached the target."""
         pool, size = self._pool, len(self._order)
-        is_due = self._budget.spent - self.checked_at >= CHECKPOINT * size
+        is_due = self.searched - self.checked_at >= CHECKPOINT * size
         if pool.leader is not pool.champion and (
             pool.estimate(pool.leader) >= self._target
             or (is_due and self._budget.room() >= 2 * size + self.need())
@@ -91,7 +97,7 @@ class Racing:
             pool.leader = pool.champion
         elif is_due and pool.noise and self._passes(pool.champion) < self._most_passes():
             self._measure_again(pool.champion)
-            self.checked_at = self._budget.spent
+            self.checked_at = self.searched
             self._reconsider()
 
     def final(self) -> None:
@@ -126,7 +132,7 @@ class Racing:
                 self._run([entry], pool.champion, missing, self.spare(), caution=4)
                 pool.offer(entry)
                 self._challenge(entry)
-        self.checked_at = self._budget.spent
+        self.checked_at = self.searched
 
     def _run(
         self,

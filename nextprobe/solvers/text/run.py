@@ -233,7 +233,7 @@ class TextRun:
         if contents.standings:
             self._standing = pool.leader, pool.champion, pool.score(pool.champion)
             self.racing.leaders = [entries[standing.leader] for standing in contents.standings]
-            self.racing.checked_at = budget.spent
+            self.racing.checked_at = self.racing.searched
             for entry in pool.kept:
                 pool.offer(entry)
 
