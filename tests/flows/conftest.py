@@ -31,7 +31,9 @@ def pointed_at(variables):
 def client(variables):
     """For that server's API."""
     address, login = variables["PREFECT_API_URL"], variables["PREFECT_API_AUTH_STRING"]
-    return httpx.Client(base_url=address, auth=tuple(login.split(":")), timeout=60)
+    # The server drops an idle connection, perhaps just as it is used again.
+    once = httpx.Limits(max_keepalive_connections=0)
+    return httpx.Client(base_url=address, auth=tuple(login.split(":")), timeout=60, limits=once)
 
 
 @pytest.fixture(scope="session")
