@@ -12,7 +12,8 @@ from nextprobe.cli.main import main
 
 FORKS = multiprocessing.get_context("forkserver")
 HEAVY = "jobs.serving", "jobs.program_run", "solvers.agent.harness.server", "core.model.client"
-FORKS.set_forkserver_preload([__name__, *(f"nextprobe.{name}" for name in HEAVY)])
+PRELOADED = [__name__, *(f"nextprobe.{name}" for name in HEAVY)]
+FORKS.set_forkserver_preload(PRELOADED)
 
 
 @contextmanager

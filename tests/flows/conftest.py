@@ -10,7 +10,10 @@ import pytest
 
 from nextprobe.cli.main import main
 from nextprobe.flows.server import embedded_server
-from tests.tasks.shortcuts import migrated, undrawn  # noqa: F401
+from tests.cli import forked
+from tests.tasks.shortcuts import forked_workers, migrated, undrawn  # noqa: F401
+
+forked.PRELOADED += ["nextprobe.flows.sweep", "nextprobe.flows.cluster", "prefect_dask"]
 
 
 @contextmanager
@@ -50,7 +53,7 @@ def server():
 @pytest.fixture
 def command(home, server, request, capsys):
     """Run a command in this process, against the shared server. Give its output and its errors."""
-    for shortcut in ("migrated", "undrawn"):
+    for shortcut in ("forked_workers", "migrated", "undrawn"):
         request.getfixturevalue(shortcut)
 
     def run(*arguments, status=0, **environment):
@@ -61,6 +64,24 @@ def command(home, server, request, capsys):
         return printed
 
     return run
+
+
+@pytest.fixture
+def background(home, server):
+    """Start a function, by default the command, in a fork that uses the shared server."""
+
+    def start(*arguments, function=main):
+        call = _pointed, server, function, list(map(str, arguments))
+        stack.callback((process := stack.enter_context(forked.started(*call))).kill)
+        return process
+
+    with ExitStack() as stack:
+        yield start
+
+
+def _pointed(variables, function, arguments):
+    with pointed_at(variables):
+        return function(arguments)
 
 
 @pytest.fixture

@@ -2,14 +2,11 @@
 
 import os
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from nextprobe.core.process import Child
 from nextprobe.tasks.audit import verify
 from nextprobe.tasks.setup.settings import read
 from tests.tasks.sweeps import summarize
@@ -41,29 +38,21 @@ features = ["perturbed", "rotated", "noisy"]
 KEY = ["arm", "problem", "repetition"]
 
 
+def work(arguments):
+    from distributed.cli import dask_worker
+
+    dask_worker.main([*arguments, "--no-nanny", "--no-dashboard", "--nthreads=1"])
+
+
 @pytest.fixture
-def scheduler(home):
+def scheduler(home, background):
     options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=0, **options) as cluster:
         address = cluster.scheduler_address
-        command = Path(sys.executable).with_name("dask"), "worker", address, "--no-nanny"
-        flags = (
-            "--nthreads",
-            "1",
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-            "--local-directory",
-            home,
-        )
-        words = ["env", "--chdir=/", *map(str, (*command, *flags))]
-        workers = [Child("os:execlp", "env", *words, environment={}) for _ in "ab"]
-        try:
-            cluster.wait_for_workers(2, timeout=120)
-            yield address
-        finally:
-            for worker in workers:
-                worker.kill()
+        for _ in range(2):
+            background(address, "--host=127.0.0.1", f"--local-directory={home}", function=work)
+        cluster.wait_for_workers(2, timeout=120)
+        yield address
 
 
 def selected(folder):
@@ -73,7 +62,7 @@ def selected(folder):
 
 
 def test_histories_equal_local_ones_though_the_flow_and_a_worker_are_killed(
-    nextprobe, command, server, home, scheduler, eventually, is_gone, run_here
+    background, command, home, scheduler, eventually, is_gone, run_here
 ):
     from nextprobe.tasks.dispatch.planning import plan
 
@@ -94,7 +83,7 @@ def test_histories_equal_local_ones_though_the_flow_and_a_worker_are_killed(
 
     arguments = "sweep", "small.toml", "--out", (home / "bucket").as_uri()
     (home / "trap 1").touch()
-    run = nextprobe(*arguments, **server)
+    run = background(*arguments)
     trial, _ = caught()
     run.kill()
     assert eventually(lambda: is_gone(trial) and list(home.glob("bucket/histories/*")))

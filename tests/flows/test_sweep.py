@@ -1,13 +1,16 @@
 """Whole sweeps, through the installed command and real servers."""
 
+import os
 import signal
 import socket
 from datetime import UTC, datetime
+from unittest import mock
 
 import httpx
 import pandas as pd
 import pytest
 
+from nextprobe.cli.main import main
 from tests.flows.conftest import client
 
 USERS_CODE = """
@@ -47,16 +50,17 @@ def free_port():
 
 
 def test_a_sweep_survives_a_kill_and_an_interrupt_and_ends_in_mlflow(
-    nextprobe, server, migrated, sweep_file, home, eventually, is_gone
+    nextprobe, background, migrated, sweep_file, home, eventually, is_gone
 ):
-    calls = home / "calls"
-    calls.touch()
-    for count, stop, given in [(2, signal.SIGKILL, server), (3, signal.SIGINT, {})]:
-        run = nextprobe("sweep", sweep_file, "--workers", "1", **given)
-        eventually(lambda n=count, p=run: len(calls.read_text().split()) == n or p.poll())
-        run.send_signal(stop)
-        _, errors = run.communicate()
+    def stop(run, count, how):
+        eventually(lambda: len(calls.read_text().split()) == count or is_gone(run.pid))
+        os.kill(run.pid, how)
         assert eventually(lambda: is_gone(int(calls.read_text().split()[-1])))
+
+    (calls := home / "calls").touch()
+    stop(background("sweep", sweep_file, "--workers", "1"), 2, signal.SIGKILL)
+    stop(run := nextprobe("sweep", sweep_file, "--workers", "1"), 3, signal.SIGINT)
+    _, errors = run.communicate()
     assert run.returncode == 130
     assert "Traceback" not in errors
 
@@ -119,9 +123,9 @@ def test_a_given_prefect_server_is_used_and_a_dead_mlflow_costs_no_results(
     assert scores["model_calls"].sum() + 1 == len(endpoint.requests), "and one to check the key"
 
 
-def test_a_misspelled_problem_is_refused_before_any_work(nextprobe, sweep_file, home):
+def test_a_misspelled_problem_is_refused_before_any_work(sweep_file, home, capfd):
     sweep_file.write_text(SWEEP.replace("BEALE", "BAELE"))
-    run = nextprobe("sweep", sweep_file)
-    assert run.communicate() == ("", "nextprobe: Unknown problem 'BAELE'. Did you mean 'BEALE'?\n")
-    assert run.returncode == 2
+    with mock.patch.dict(os.environ), mock.patch("tempfile.tempdir", str(home)):
+        assert main(["sweep", str(sweep_file)]) == 2
+    assert capfd.readouterr() == ("", "nextprobe: Unknown problem 'BAELE'. Did you mean 'BEALE'?\n")
     assert [path.name for path in home.iterdir()] == ["project"]

@@ -1,1 +1,1 @@
-from tests.tasks.shortcuts import migrated, undrawn  # noqa: F401
+from tests.tasks.shortcuts import forked_workers, migrated, undrawn  # noqa: F401

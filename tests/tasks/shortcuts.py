@@ -1,9 +1,45 @@
 """Fixtures that spare a test the seconds of something that other tests check."""
 
 import functools
+import os
 import shutil
+from contextlib import ExitStack
+from multiprocessing.connection import Connection
+from types import SimpleNamespace
 
 import pytest
+
+from tests.cli import forked
+
+forked.PRELOADED.append("nextprobe.tasks.dispatch.worker")
+
+
+class _ForkedWorker:
+    """As much of a Child as a pool needs of a worker that neither hangs nor dies."""
+
+    def __init__(self, target, descriptor, **_):
+        self._stack, self.process = ExitStack(), SimpleNamespace(stdout=open(os.devnull, "rb"))  # noqa: SIM115, PTH123
+        with Connection(os.dup(int(descriptor))) as pipe:
+            self._fork = self._stack.enter_context(forked.started(_serve, pipe))
+
+    def kill(self):
+        self._fork.kill()
+        self._stack.close()
+
+    def ending(self):
+        return None if self._fork.is_alive() else f"status {self._fork.exitcode}"
+
+
+def _serve(pipe):
+    from nextprobe.tasks.dispatch.worker import serve
+
+    serve(os.dup(pipe.fileno()))
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    """A sweep's workers are forks of a process that has done their imports."""
+    monkeypatch.setattr("nextprobe.tasks.dispatch.pool.Child", _ForkedWorker)
 
 
 @functools.cache

@@ -27,7 +27,7 @@ USERS_CODE = """
 
 
 @pytest.fixture
-def prepared(planned, user_module, tmp_path):
+def prepared(forked_workers, planned, user_module, tmp_path):
     module, pool = user_module(USERS_CODE), Pool(tmp_path)
 
     def prepare(solver):
