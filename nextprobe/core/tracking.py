@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import filelock
 from mlflow import MlflowClient
@@ -42,6 +42,22 @@ def tracking_uri() -> str:
 
 def _sqlite(path: Path) -> str:
     return f"sqlite:///{quote(str(path))}"
+
+
+def web_address(uri: str) -> str | None:
+    """MLflow's address without a password; None if it is no web server's."""
+    parts = urlsplit(uri)
+    public = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
+    return public if parts.scheme in ("http", "https") else None
+
+
+def experiment_page(uri: str) -> str:
+    """Where the sweeps are in MLflow's pages, relative to its address."""
+    found = MlflowClient(uri).get_experiment_by_name(EXPERIMENT)
+    if found is None:
+        return "/"
+    # The other workflow, MLflow's default, has no way back to this page in its menu.
+    return f"/#/experiments/{found.experiment_id}/runs?workflowType=machine_learning"
 
 
 def experiment(client: MlflowClient, name: str = EXPERIMENT, artifacts: Path | None = None) -> str:

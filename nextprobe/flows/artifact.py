@@ -8,7 +8,7 @@ from prefect import get_client
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.runtime import flow_run
 
-from nextprobe.tasks.reporting.tracking import web_address
+from nextprobe.core.tracking import web_address
 from nextprobe.tasks.reporting.views import Outcome
 
 # MLflow's other workflow, its default, has no way to the sweeps in its menu.

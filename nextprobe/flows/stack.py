@@ -24,6 +24,7 @@ from nextprobe.flows.local import (
 )
 from nextprobe.flows.server import prefect_server
 from nextprobe.flows.ui import mlflow_server
+from nextprobe.tasks.storage.locks import sole_use
 
 Announce = Callable[[dict[str, str], dict[str, str]], None]
 
@@ -39,22 +40,18 @@ def run_stack(prefect_port: int, mlflow_port: int, pool: str, announce: Announce
         given = os.environ.get(SERVERS_LOGIN)
         os.environ[LOGIN] = os.environ[SERVERS_LOGIN] = given or _login(state / "login")
 
-        from nextprobe.flows import work_pool
-        from nextprobe.tasks.storage.location import sole_use
-
-        work_pool.check_name("pool", pool)
         running = f"`nextprobe up` is already running on {home()}"
         stack.enter_context(sole_use(state / "up.lock", running))
         prefect = stack.enter_context(_prefect_server(listener, state))
 
         from prefect import get_client
 
-        from nextprobe.core.tracking import tracking_uri
-        from nextprobe.tasks.reporting.tracking import experiment_page
+        from nextprobe.core.tracking import experiment_page, tracking_uri
+        from nextprobe.flows import work_pool
 
-        store = tracking_uri()
+        work_pool.check_name("pool", pool)
+        mlflow = stack.enter_context(mlflow_server(store := tracking_uri(), mlflow_port))
         page = experiment_page(store)
-        mlflow = stack.enter_context(mlflow_server(store, mlflow_port))
         os.environ["MLFLOW_TRACKING_URI"] = mlflow.url
         prefect.wait_until_ready("/api/health")
         (state / "started").touch()

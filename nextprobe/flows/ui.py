@@ -13,7 +13,6 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
     """Announce the sweeps' address. Unless MLflow runs elsewhere, serve it until interrupted."""
     apply_defaults()
     from nextprobe.core import tracking
-    from nextprobe.tasks.reporting.tracking import experiment_page, web_address
 
     if not os.environ.get("MLFLOW_TRACKING_URI") and not tracking.local_database().exists():
         raise InputError(
@@ -21,11 +20,11 @@ def show_mlflow(port: int, announce: Callable[[str], None]) -> None:
             "first, or go to the folder where you ran it."
         )
     uri = tracking.tracking_uri()
-    if address := web_address(uri):
+    if address := tracking.web_address(uri):
         announce(address)
         return
     with mlflow_server(uri, free_port(port, "--port")) as server:
-        page = experiment_page(uri)
+        page = tracking.experiment_page(uri)
         server.wait_until_ready("/health")
         announce(server.url + page)
         watch(server)

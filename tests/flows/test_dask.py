@@ -26,12 +26,15 @@ def solve(fun, x0, budget):
         except FileNotFoundError:
             continue
         time.sleep(600)
+
+def problems():
+    return [{"name": f"bowl {n}", "fun": lambda x: x @ x, "x0": [1, n]} for n in (2, 3)]
 """
 SWEEP = """
 repetitions = 3
 arms = ["autopilot", "bds", {name = "mine", solver = "trapped:solve"}]
 [problems]
-names = ["ROSENBR", "BEALE"]
+library = "trapped:problems"
 budget_factor = 10
 features = ["perturbed", "rotated", "noisy"]
 """

@@ -18,7 +18,8 @@ from nextprobe.evaluators.features import run_seed
 from nextprobe.tasks.setup.manifest import COPIES, Manifest, package_versions
 from nextprobe.tasks.setup.settings import BUILT_IN_HARNESS, Sweep
 from nextprobe.tasks.storage import mending
-from nextprobe.tasks.storage.location import absolute, sole_use
+from nextprobe.tasks.storage.location import absolute
+from nextprobe.tasks.storage.locks import sole_use
 from nextprobe.tasks.storage.store import Store
 from nextprobe.tasks.suites import SUITES, suite_of
 

@@ -1,4 +1,4 @@
-"""What runs in a worker process: trials, one after another, as its parent asks for them."""
+"""What runs in a worker process: trials and rechecks, one after another, as its parent asks."""
 
 import errno
 import functools

@@ -29,14 +29,14 @@ def log_traces(
     rows = trials[trials["run"] != ""].to_dict("records")
     if not rows:
         return {}
-    held, logged = _held(client, experiment, sweep), set()
     with _tracing_to(client):
+        held, logged = _held(experiment, sweep), set()
         for row in rows:
             if row["run"] not in held and _log(experiment, sweep, folder, row):
                 logged.add(row["run"])
                 if len(logged) % MOST_QUEUED == 0:
                     mlflow.flush_trace_async_logging()
-    held = _held(client, experiment, sweep)
+        held = _held(experiment, sweep)
     if lost := logged - held.keys():  # MLflow only warns of this.
         raise OSError(f"MLflow did not take {len(lost)} of {len(logged)} traces")
     ids: dict[str, list[str]] = {}
@@ -65,20 +65,15 @@ def _tracing_to(client: MlflowClient) -> Iterator[None]:
         mlflow.set_tracking_uri(before)  # type: ignore[arg-type]
 
 
-def _held(client: MlflowClient, experiment: str, sweep: str) -> dict[str, str]:
-    held: dict[str, str] = {}
-    token = None
-    while True:
-        page = client.search_traces(
-            locations=[experiment],
-            filter_string=f"tags.`{SWEEP_TAG}` = '{sweep}'",
-            max_results=500,
-            page_token=token,
-            include_spans=False,
-        )
-        held |= {trace.info.tags[RUN_TAG]: trace.info.trace_id for trace in page}
-        if not (token := page.token):
-            return held
+def _held(experiment: str, sweep: str) -> dict[str, str]:
+    mlflow.flush_trace_async_logging()
+    found = mlflow.search_traces(
+        locations=[experiment],
+        filter_string=f"tags.`{SWEEP_TAG}` = '{sweep}'",
+        return_type="list",
+        include_spans=False,
+    )
+    return {trace.info.tags[RUN_TAG]: trace.info.trace_id for trace in found}
 
 
 def _log(experiment: str, sweep: str, folder: Path, row: Row) -> bool:

@@ -2,12 +2,11 @@
 
 import hashlib
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pandas as pd
 from mlflow import MlflowClient
 
-from nextprobe.core.tracking import EXPERIMENT, experiment, log_values, tracking_uri
+from nextprobe.core.tracking import experiment, log_values, tracking_uri, web_address
 from nextprobe.profiles.changes import WORSE
 from nextprobe.profiles.summary import metric_name
 from nextprobe.tasks.reporting.traces import SWEEP_TAG, link, log_traces
@@ -16,22 +15,6 @@ from nextprobe.tasks.setup.manifest import Manifest
 
 RESULTS_TAG, FOLDER_TAG = "nextprobe.results", "nextprobe.folder"
 NAME_TAG = "nextprobe.name"  # A hash, since a filter has no way to quote every name.
-
-
-def web_address(uri: str) -> str | None:
-    """MLflow's address without a password; None if it is no web server's."""
-    parts = urlsplit(uri)
-    public = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
-    return public if parts.scheme in ("http", "https") else None
-
-
-def experiment_page(uri: str) -> str:
-    """Where the sweeps are in MLflow's pages, relative to its address."""
-    found = MlflowClient(uri).get_experiment_by_name(EXPERIMENT)
-    if found is None:
-        return "/"
-    # The other workflow, MLflow's default, has no way back to this page in its menu.
-    return f"/#/experiments/{found.experiment_id}/runs?workflowType=machine_learning"
 
 
 def folders_of(name: str) -> list[str]:

@@ -17,7 +17,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
-import filelock
 import pyarrow as pa
 from pyarrow import fs
 
@@ -25,6 +24,7 @@ from nextprobe.core.errors import InputError
 from nextprobe.core.excerpts import tidy
 from nextprobe.core.files import home, replacing
 from nextprobe.tasks.setup.manifest import COPIES, FILE
+from nextprobe.tasks.storage.locks import sole_use
 
 LEASE = ".lease"
 LEASE_SECONDS = 60.0
@@ -218,17 +218,6 @@ def visiting(address: str | Path, *names: str) -> Iterator[Location]:
         if not (location.folder / FILE).exists():
             raise InputError(f"{address} holds no sweep. Check the address.")
         yield location
-
-
-@contextmanager
-def sole_use(lock: Path, if_held: str) -> Iterator[None]:
-    """Keep this machine's other processes out. They are told `if_held`."""
-    try:
-        held = filelock.FileLock(lock).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"{if_held}. Wait for it, or stop it.") from None
-    with held:
-        yield
 
 
 def _is_sent(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,23 +20,16 @@ RIVALS_DOMAIN = "blackbox"
 MOST_CALLS = 1_000_000
 
 
-def _optuna(sampler: str) -> Callable[[Meter, int], None]:
-    def solve(meter: Meter, seed: int) -> None:
-        import optuna
+def _optuna(sampler: str, meter: Meter, seed: int) -> None:
+    import optuna
 
-        def objective(trial: optuna.Trial) -> float:
-            sides = enumerate(meter.bounds)
-            return meter.call([trial.suggest_float(f"x{k}", *side) for k, side in sides])
+    def objective(trial: optuna.Trial) -> float:
+        sides = enumerate(meter.bounds)
+        return meter.call([trial.suggest_float(f"x{k}", *side) for k, side in sides])
 
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        try:
-            study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
-            study.optimize(objective, n_trials=meter.budget)
-        finally:
-            optuna.logging.set_verbosity(verbosity)
-
-    return solve
+    optuna.logging.set_verbosity(optuna.logging.ERROR)  # The process is a worker of ours.
+    study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    study.optimize(objective, n_trials=meter.budget)
 
 
 def _minimize(meter: Meter, seed: int) -> None:
@@ -53,9 +47,9 @@ def _minimize(meter: Meter, seed: int) -> None:
         )
 
 
-_SOLVERS = {
-    "optuna_tpe": _optuna("TPESampler"),
-    "optuna_cmaes": _optuna("CmaEsSampler"),
+_SOLVERS: dict[str, Callable[[Meter, int], None]] = {
+    "optuna_tpe": partial(_optuna, "TPESampler"),
+    "optuna_cmaes": partial(_optuna, "CmaEsSampler"),
     "minimize": _minimize,
 }
 RIVALS = tuple(_SOLVERS)
