@@ -26,6 +26,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The flows' tests go first. Then one worker starts their server, and no long test is last."""
+    items.sort(key=lambda item: item.path.parent.name != "flows")
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """An empty current folder, with no server configured."""

@@ -10,6 +10,9 @@ from mlflow import MlflowClient
 import nextprobe
 from nextprobe.catalog import NAMES
 from nextprobe.core.tracking import tracking_uri
+from nextprobe.tasks.setup.manifest import Manifest
+from nextprobe.tasks.storage.store import Store
+from nextprobe.tasks.suites import suite_of
 from tests.endpoint import Turn
 from tests.evaluators.domains import small_judged, small_kernels, small_programs
 from tests.scripted import fenced
@@ -72,6 +75,11 @@ def test_every_domain_goes_through_the_sweep_to_the_report_and_mlflow(home, comm
     assert trials["isolation"]["cloudcast"].item() == nextprobe.Sandbox().isolation
     page = (home / "out/report.html").read_text()
     assert page.count("<img") == 2 * len(SMALL) and "<scripted>" not in page and "<svg" not in page
+
+    manifest = Manifest.load(home / "out")
+    starts = list(suite_of(manifest).starts(Store(home / "out")))
+    unchanged = [suite_of(manifest).evaluator_of(start) for start in starts]
+    assert unchanged == [None] * len(SMALL), "going on would evaluate nothing"
 
     client = MlflowClient(tracking_uri())
     runs = client.search_runs([client.get_experiment_by_name("nextprobe").experiment_id])
