@@ -117,7 +117,7 @@ class Optimizer:
                     raise InputError(f"The point {point.tolist()} is outside the bounds.")
             for asked, (point, outputs) in zip(answered, pairs, strict=True):
                 if asked:
-                    measured = asked._replace(input=space.clip(point[space.free]))
+                    measured = asked._replace(input=space.clip(space.reduce(point)))
                     run.tell(run.save(measured.finished(outputs)))
                     run.notify()
                 else:
@@ -148,6 +148,6 @@ class Optimizer:
         gaps = (np.abs(points - x) / (np.abs(points) + np.abs(x) + 1e-300)).max(axis=1)
         if not waiting or gaps.min() > ROUNDING:
             return 0
-        if gaps.min() and env.history.find(x[env.space.free]) is not None:
+        if gaps.min() and env.history.find(env.space.reduce(x)) is not None:
             return 0  # An earlier point, told again.
         return list(waiting)[int(gaps.argmin())].id

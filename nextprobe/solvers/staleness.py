@@ -6,6 +6,7 @@ measured again.
 
 import itertools
 import math
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from nextprobe.core.errors import InputError
 
 ROUNDING = 1e-9  # Results that differ by a smaller share are the same.
 DEVIATIONS = 4.0
-# Two draws may lie far closer together than their noise is wide.
-GAPS = 50.0
+# Where only the checks show noise, they may lie far closer together than it is wide.
+UNKNOWN_DEVIATIONS = 10.0
+MOST_CHECKS = 4
 
 
 class Stale(InputError):
@@ -27,19 +29,23 @@ class Stale(InputError):
 
 def disagreement(stored: float, deviation: float, measure: Callable[[], float]) -> float | None:
     """The new result, if it shows a change. `deviation` is that of the known noise in the
-    difference from the stored result, or 0. One that is off is measured once more, and NaN is a
-    failure."""
+    difference from the stored result, or 0. One that is off is measured once more; and again if
+    only that shows noise, and leaves the matter open. NaN is a failure."""
     allowed = ROUNDING * abs(stored) + DEVIATIONS * deviation
-    fresh = []
-    for _ in range(2):
+    fresh: list[float] = []
+    while len(fresh) < MOST_CHECKS:
         fresh.append(value := measure())
         if abs(value - stored) <= allowed or not (math.isfinite(value) or math.isfinite(stored)):
             return None
-    first, second = fresh
-    if not math.isfinite(first + second):
-        return first if math.isfinite(first) else second
-    allowed += (1 if deviation else GAPS) * abs(first - second)
-    return None if abs(first / 2 + second / 2 - stored) <= allowed else second
+        if len(fresh) == 1:
+            continue
+        if not math.isfinite(sum(fresh) + stored):
+            return next(filter(math.isfinite, fresh), value)
+        if max(fresh) - min(fresh) <= allowed:  # The known noise explains the checks.
+            return None if abs(statistics.mean(fresh) - stored) <= allowed else value
+        if abs(statistics.mean(fresh) - stored) <= UNKNOWN_DEVIATIONS * statistics.stdev(fresh):
+            return None
+    return value
 
 
 def set_aside(folder: Path) -> Path:

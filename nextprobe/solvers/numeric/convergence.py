@@ -13,7 +13,7 @@ SAME_MINIMUM = 1e-2  # In scales.
 SMALL = 1e-3  # In scales: a variable that must keep its sign may have a scale of its own below.
 SMOOTH_ORDER = 1.5
 CHALLENGES = 15  # Far points, times n + 1, that a minimum at a kink must withstand.
-RUNAWAY = 1e30
+RUNAWAY = 1e15
 
 
 def objection(env: Environment, value: float, error: float) -> str:
@@ -25,7 +25,8 @@ def objection(env: Environment, value: float, error: float) -> str:
         return "the answer is not shown to be better than the other points, given the noise"
     if env.minimum is None or not _is_at_minimum(env, env.minimum):
         return "the search has not converged, so more evaluations may do better"
-    if not env.noisy and unresolved(env, history.best).size:
+    is_off_scale = "taylor" in env.methods and (own_scales(env, env.incumbent) != env.scale).any()
+    if not env.noisy and (is_off_scale or unresolved(env, history.best).size):
         return "a variable is far smaller than the steps that were tried, so more may do better"
     if not env.noisy and (growth_order(env) or 2) < SMOOTH_ORDER and not _has_withstood(env):
         return "the search stands at a kink or an edge, and more evaluations may find a way on"
@@ -53,6 +54,14 @@ def own_steps(env: Environment, x: Array) -> Array:
     small = ((space.lower >= 0) | (space.upper <= 0)) & (np.abs(x) < SMALL * env.scale)
     sizes = np.where(x == 0, 1e-9 * env.scale, 0.1 * np.abs(x))
     return np.asarray(small * sizes * np.where(x - space.lower < space.upper - x, 1, -1))
+
+
+def own_scales(env: Environment, x: Array) -> Array:
+    """The scales, with its size for each variable that must keep its sign and is far from its."""
+    space, size = env.space, np.abs(x)
+    shrunk = (own_steps(env, x) != 0) & (space.lower < x) & (x < space.upper)
+    grown = (env.scale < space.scale) & (SMALL * size > env.scale)
+    return np.where(shrunk | grown, np.minimum(size, space.scale), env.scale)
 
 
 def unresolved(env: Environment, row: int) -> Indices:

@@ -18,20 +18,22 @@ from nextprobe.solvers.numeric.local import LUCK, is_descending, local_model
 from nextprobe.solvers.numeric.methods.base import Stop
 from nextprobe.solvers.numeric.taylor.noise import Estimate
 
-PRIOR_REPEATS = 4  # What the model's size of the noise counts for, beside real repeats.
+PRIOR_REPEATS = 4
 UNCONFIRMED = 3.0  # Widens a model's error, which knows neither its misfit nor the luck of choice.
 COVERAGE = 0.975  # Of two standard errors, if the noise is normal. Real noise has heavier tails.
 
 
-def repeats_due(env: Environment, ending: bool) -> tuple[str, list[Array]]:
+def repeats_due(env: Environment, ending: bool, width: int) -> tuple[str, list[Array]]:
     """The tool's name and the points that look for noise or confirm the answer, as the budget or
-    the search is ending."""
+    the search is ending. `width` points are evaluated side by side."""
     history = env.history
-    near_end = ending or env.remaining <= 2 * env.reserve
-    if not (near_end and env.reserve) or env.noisy is False or history.least == math.inf:
+    near_end = ending or env.remaining <= 2 * (env.reserve + width - 1)
+    # Before the first value, only a round that takes the whole budget looks: at the start.
+    has_point = history.least < math.inf or not (len(history) or env.noisy or env.remaining > width)
+    if not (near_end and env.reserve and has_point) or env.noisy is False:
         return "", []
     awaited = [evaluation.origin.tool for evaluation in env.pending]
-    latest = [origin.tool for origin in history.origins[-2 * env.reserve :]] + awaited
+    latest = [origin.tool for origin in history.origins[-2 * (env.reserve + width) :]] + awaited
     if not env.noisy:
         return REPEAT, [env.incumbent] * (env.may_look_for_noise and REPEAT not in awaited)
     if ending or env.remaining <= env.reserve:
@@ -43,19 +45,31 @@ def repeats_due(env: Environment, ending: bool) -> tuple[str, list[Array]]:
     return REPEAT, [env.incumbent] * (REPEAT not in latest and "taylor" not in latest)
 
 
+def is_unchecked(env: Environment) -> bool:
+    """Whether the answer still awaits a look for noise, or its repeats."""
+    latest = [origin.tool for origin in env.history.origins[-4 * env.reserve :]]
+    return latest.count(CONFIRM) < env.reserve if env.noisy else env.may_look_for_noise
+
+
 def best_estimate(env: Environment) -> Estimate:
     """The incumbent; under noise, the point that is believed best, with its true value."""
     history = env.history
     if not env.noisy or history.least == math.inf:
         return Estimate(history.best, history.least, 0.0)
+    # The model's size of the noise is worth up to so many repeats, once it has seen enough.
+    prior = min(max((len(history) - 2 * env.dimension - 8) / 4, 1), PRIOR_REPEATS)
     if len(rows := _confirmations(env)) < 2:
         chosen = _chosen(env)
-        return Estimate(chosen.row, chosen.value + chosen.error, UNCONFIRMED * chosen.error)
+        return Estimate(
+            chosen.row,
+            chosen.value + chosen.error,
+            UNCONFIRMED * chosen.error * math.sqrt(PRIOR_REPEATS / prior),
+        )
     values, count = history.values[rows], len(rows)
     with np.errstate(all="ignore"):
         mean, squares = float((values / count).sum()), float(values.var() * count)
-    freedom = count - 1 + PRIOR_REPEATS
-    pooled = (squares + PRIOR_REPEATS * env.noise_deviation * env.noise_deviation) / freedom
+    freedom = count - 1 + prior
+    pooled = (squares + prior * env.noise_deviation * env.noise_deviation) / freedom
     error = math.sqrt(max(pooled, squares / (count - 1)) / count)
     return Estimate(rows[0], mean, error * float(stdtrit(freedom, (1 + COVERAGE) / 2)) / 2)
 

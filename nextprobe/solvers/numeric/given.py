@@ -23,12 +23,12 @@ def evaluations(space: Space, merit: Merit, x: Any, values: Any, what: str) -> l
     if not points.size:
         points = points.reshape(0, size)
     elif points.ndim < 2 and (size > 1 or points.size == 1):
-        return [(space.vector(points, f"The point in {what}"), merit.outputs(values))]
+        return [(space.checked(points, f"The point in {what}"), merit.outputs(values))]
     listed = members(values)
     if len(listed) != len(points):
         raise InputError(f"{what} has {len(points)} points but {len(listed)} values.")
     return [
-        (space.vector(point, f"Point {index} in {what}"), merit.outputs(value))
+        (space.checked(point, f"Point {index} in {what}"), merit.outputs(value))
         for index, (point, value) in enumerate(zip(points, listed, strict=True))
     ]
 

@@ -113,8 +113,11 @@ class DirectionArguments(Arguments):
 
 class Direction(Move):
     def points(self, env: Environment, arguments: DirectionArguments) -> list[Array]:
-        direction = env.space.vector(arguments.direction, "direction")[env.space.free]
-        return [env.incumbent + multiple * direction for multiple in arguments.multiples]
+        best, direction = (
+            env.space.expand(env.incumbent),
+            env.space.checked(arguments.direction, "direction"),
+        )
+        return [env.space.reduce(best + multiple * direction) for multiple in arguments.multiples]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,8 +147,8 @@ class Points(Move):
     repeats = True
 
     def points(self, env: Environment, arguments: PointsArguments) -> list[Array]:
-        points = [env.space.vector(point, "A point") for point in arguments.points]
+        points = [env.space.checked(point, "A point") for point in arguments.points]
         for point in points:
             if not env.space.holds(point):
                 raise InputError(f"The point {point.tolist()} is outside the bounds.")
-        return [point[env.space.free] for point in points]
+        return [env.space.reduce(point) for point in points]

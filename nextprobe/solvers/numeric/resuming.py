@@ -25,9 +25,9 @@ def check_objective(run: Run, evaluate: Evaluate) -> None:
     answer = best_estimate(env)
     row = answer.row if answer.row in own else min(own, key=history.values.__getitem__)
     stored = answer.value if row == answer.row and env.noisy else history.observed[row]
-    # Two errors are about one deviation, as repeats have measured it.
+    # The model and the answer's repeats have each measured the noise, and both tend to be high.
     sizes = env.noise_deviation, 2 * answer.error
-    deviation = math.hypot(*sizes) / math.sqrt(2) if env.noise_deviation else 0.0
+    deviation = 0.6 * math.hypot(*sizes) if env.noise_deviation else 0.0
     point = history.points[row].copy()
     checks = []
 

@@ -67,6 +67,7 @@ class Run:
         self.ledger: Ledger[Array] = Ledger(budget)
         self.env = Environment(space, self.ledger, rng)
         self.controller, self.stopping = controller, stopping
+        stopping.may_repeat = not isinstance(controller, Driver)
         self.calls: list[Outcome] = []
         self.numbered = 0  # Calls so far.
         self.born: dict[str, int] = {}  # The call that made each method's state.
@@ -115,11 +116,12 @@ class Run:
         """Charge points until `count` are ready to be issued, or there are no more for now."""
         env, ready, idle = self.env, self.ledger.unissued, 0
         while len(ready) < count and env.remaining:
+            at_target = self.stopping.awaits_repeats
             if self.again:
                 self._charge(self.again.pop(0))
             elif self.ending:
                 break
-            elif self.active and self._queue_repeats(ending=False):
+            elif (self.active or at_target) and self._queue_repeats(count, ending=at_target):
                 continue
             elif call := self.active:
                 before, room = env.spent, env.remaining - bool(env.noisy) * env.reserve
@@ -132,7 +134,7 @@ class Run:
                 idle += 1
             elif env.pending:
                 break  # What is still to come may change the controller's mind.
-            elif not self._queue_repeats(ending=True):
+            elif not (self._has_claim() and self._queue_repeats(count, ending=True)):
                 self.ending = Status.CONTROLLER
 
     def reserve_places(self, count: int) -> range:
@@ -161,8 +163,8 @@ class Run:
 
     def give(self, pairs: Sequence[Pair]) -> None:
         """Take in evaluations that were not asked for, unless they are known already."""
-        history, free = self.env.history, self.env.space.free
-        new = [(x[free], outputs) for x, outputs in pairs if not history.has(x[free], outputs)]
+        history, reduce = self.env.history, self.env.space.reduce
+        new = [(reduce(x), outputs) for x, outputs in pairs if not history.has(reduce(x), outputs)]
         given = [
             Evaluation(0, point, Origin(GIVEN), place=place).finished(outputs)
             for (point, outputs), place in zip(new, self.reserve_places(len(new)), strict=True)
@@ -233,14 +235,18 @@ class Run:
         self.begin(call, Chooser.SOLVER)
         return True
 
-    def _queue_repeats(self, ending: bool) -> bool:
+    def _has_claim(self) -> bool:
+        """Whether a search that ends now has a minimum or a noisy value to answer for."""
+        return self.env.minimum is not None or bool(self.env.noisy)
+
+    def _queue_repeats(self, width: int, *, ending: bool) -> bool:
         """Look for noise or confirm the answer, if it is time. A call that the agent has chosen
-        is left alone, and a search that ends with no claim to a minimum has nothing to check."""
+        is left alone."""
         env, chooser = self.env, self.calls[-1].chosen_by if self.calls else Chooser.SOLVER.value
-        if chooser == Chooser.AGENT or (ending and env.minimum is None and not env.noisy):
+        if chooser == Chooser.AGENT:
             return False
         with _one_thread().limit(limits=1):
-            tool, points = repeats_due(env, ending)
+            tool, points = repeats_due(env, ending, width)
         self.again += [Request(x.copy(), tool, 0, chosen_by=chooser) for x in points]
         return bool(points)
 

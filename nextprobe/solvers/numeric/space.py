@@ -39,11 +39,15 @@ class Space:
     @property
     def start(self) -> Array:
         """The start in the free variables."""
-        return self.x0[self.free]
+        return self.reduce(self.x0)
 
     def clip(self, points: Array) -> Array:
         """The nearest points within the bounds."""
         return np.minimum(np.maximum(points, self.lower), self.upper)
+
+    def reduce(self, x: Array) -> Array:
+        """The vector that methods see, from a user's point. `expand` is its inverse."""
+        return x[self.free]
 
     def expand(self, points: Array) -> Array:
         """New arrays of all the variables, from the free ones."""
@@ -54,14 +58,14 @@ class Space:
 
     def holds(self, x: Array) -> bool:
         """Whether a vector of all the variables is within the bounds."""
-        return bool(np.array_equal(self.expand(self.clip(x[self.free])), x))
+        return bool(np.array_equal(self.expand(self.clip(self.reduce(x))), x))
 
     def describe(self) -> dict[str, Any]:
         """The start and the bounds of all the variables, as plain data."""
         pairs = np.column_stack([self.expand(self.lower), self.expand(self.upper)])
         return {"x0": self.x0.tolist(), "bounds": pairs.tolist()}
 
-    def vector(self, x: ArrayLike, what: str) -> Array:
+    def checked(self, x: ArrayLike, what: str) -> Array:
         """A user's point as a finite vector of all the variables."""
         point = finite_vector(x, what)
         if len(point) != len(self.x0):

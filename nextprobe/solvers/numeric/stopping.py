@@ -12,7 +12,7 @@ from nextprobe.core.checks import optional_number
 from nextprobe.core.errors import InputError
 from nextprobe.solvers.numeric.convergence import seems_unbounded
 from nextprobe.solvers.numeric.environment import Environment
-from nextprobe.solvers.numeric.estimation import best_estimate
+from nextprobe.solvers.numeric.estimation import best_estimate, is_unchecked
 from nextprobe.solvers.numeric.result import Status
 
 
@@ -31,6 +31,7 @@ class Stopping:
         with suppress(TypeError, ValueError):  # There may be no callback, or no signature.
             names = set(inspect.signature(callback).parameters)  # type: ignore[arg-type]
             self._wants_result = names == {"intermediate_result"}
+        self.may_repeat, self.awaits_repeats = True, False  # Before a target counts as reached.
         self._status: Status | None = None
 
     @property
@@ -40,15 +41,17 @@ class Stopping:
         return Status.TIME if self._status is None and late else self._status
 
     def check(self, env: Environment) -> None:
-        """Under noise a lucky draw is not enough: the estimate has to reach the target."""
-        target = self.target
+        """A lucky draw does not reach the target. Fresh repeats must, with their error to spare."""
         if seems_unbounded(env):
             self._status = Status.UNBOUNDED
-        if (
-            target is not None
-            and env.history.least <= target
-            and best_estimate(env).value <= target
-        ):
+        reached = (
+            self.target is not None
+            and env.history.least <= self.target
+            and best_estimate(env).bound <= self.target
+        )
+        may_repeat = self.may_repeat and (env.remaining > 0 or bool(env.pending))
+        self.awaits_repeats = reached and may_repeat and is_unchecked(env)
+        if reached and not self.awaits_repeats:
             self._status = Status.TARGET
 
     def notify(self, env: Environment, count: int) -> None:

@@ -117,7 +117,7 @@ def restore(run: Run, facts: Mapping[str, str], stored: Sequence[Evaluation[Arra
             "evaluations. None of them is lost.",
             stacklevel=5,
         )
-    evaluations = [e._replace(input=e.input[run.env.space.free]) for e in stored]
+    evaluations = [e._replace(input=run.env.space.reduce(e.input)) for e in stored]
     run.ledger.restore(evaluations)
     for evaluation in evaluations:
         if evaluation.place is not None:

@@ -15,6 +15,37 @@ def test_two_errors_hold_the_truth_and_are_not_wide(kind):
     assert held > 0.8 and error < 0.8
 
 
+@pytest.mark.parametrize(("budget", "workers"), [(16, 8), (16, 16), (12, 4)])
+def test_large_rounds_do_not_hide_noise(budget, workers):
+    rng = np.random.default_rng(0)
+
+    def noisy(x):
+        return answers.bowl(x) + 0.1 * rng.standard_normal()
+
+    result = minimize(noisy, [0, 0], budget=budget, workers=workers, seed=0)
+    assert result.noisy and result.fun_error > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lucky_draw_does_not_reach_a_target(seed):
+    rng = np.random.default_rng(seed)
+
+    def noisy(x):
+        return answers.bowl(x) + 0.1 * rng.standard_normal()
+
+    assert not minimize(noisy, [0, 0], budget=40, target=0.88, seed=seed).success
+    assert minimize(noisy, [0, 0], budget=40, target=1.6, seed=seed).status == 0
+
+
+@pytest.mark.parametrize("low", [0, 1e-14])
+def test_one_tiny_variable_does_not_freeze_the_other(low):
+    def fun(x):
+        return ((np.log10(x + 1e-300) - [-1, -6]) ** 2).sum()
+
+    result = minimize(fun, [1, 1], bounds=[(low, 10)] * 2, budget=150, seed=1)
+    assert result.fun < 1e-3 or not result.success
+
+
 def test_no_success_is_claimed_on_a_noisy_plateau():
     assert answers.plateau(4)[0] == 0
 

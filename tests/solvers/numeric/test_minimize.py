@@ -181,7 +181,7 @@ def test_bad_input_is_refused_with_its_cause(options, words):
 def test_a_target_stops_the_run_and_decides_success():
     result = minimize(rosen, [-1.2, 1], target=1e-3, seed=0)
     assert (result.status, result.success) == (0, True)
-    assert result.history.fun[:-1].min() > 1e-3 >= result.history.fun[-1]
+    assert result.history.fun[:-2].min() > 1e-3 >= result.history.fun[-2] == result.history.fun[-1]
     assert not minimize(sphere, [0, 0], target=-1, budget=40).success
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nextprobe.core.types import Array
-from nextprobe.solvers.numeric.convergence import own_steps, unresolved
+from nextprobe.solvers.numeric.convergence import own_scales, own_steps, unresolved
 from nextprobe.solvers.numeric.environment import Environment
 from nextprobe.solvers.numeric.linalg import norm
 from nextprobe.solvers.numeric.methods.base import Method, Probe, Reason, SearchArguments, Stop
@@ -118,9 +118,7 @@ class Taylor(Method):
         elif isinstance(memo, AxisProbe) and self.initial_design:
             self.initial_design.tell(env, self.fitter.region, row, memo)
         elif isinstance(memo, int) and row == env.history.best:  # It gained at its own scale.
-            env.scale[memo] = abs(env.incumbent[memo])
-            self._move(env, row, 1.0)
-            self.initial_design, self.restarts.stalls = InitialDesign.of(env.dimension, False), 0
+            self._rescale(env, own_scales(env, env.incumbent))
         elif isinstance(memo, Repeat):
             self.repeating = False
             first, second = env.history.values[[memo.row, row]].tolist()
@@ -213,9 +211,12 @@ class Taylor(Method):
             return proposals.fill([Probe(centre, Repeat(region.centre, suspected), True)], count)
         if model.noise and env.noisy:
             env.noise_deviation = model.noise * model.sample.spread
-        if self.restarts.stalls + 1 >= settings.stalls and (probes := self._resolve(env, count)):
-            return probes
-        self.restarts.check(env, region, model, step)
+        try:
+            self.restarts.check(env, region, model, step)
+        except Stop:
+            if probes := self._at_own_scales(env, count):
+                return probes
+            raise
 
         # The last new point is always a step, since only evaluated points can be the answer.
         if self.restarts.lost % settings.survey_period and env.remaining - env.reserve > count:
@@ -236,15 +237,27 @@ class Taylor(Method):
             self.fitter.reshape(env, *proposals.free_derivatives())
         return probes
 
-    def _resolve(self, env: Environment, count: int) -> list[Probe]:
-        """Before a descent ends at the best point, try each small variable at its own scale."""
-        centre, awaited = self.fitter.region.centre, env.pending_points
+    def _at_own_scales(self, env: Environment, count: int) -> list[Probe]:
+        """A descent that ends at the best point goes on if a variable is far from its scale. One
+        that is on a bound is only tried at its own."""
+        centre = self.fitter.region.centre
         if centre != env.history.best or env.noisy:
             return []
-        x = env.history.points[centre]
-        moves = np.diag(own_steps(env, x))
+        if self._rescale(env, own_scales(env, x := env.history.points[centre])):
+            return self.ask(env, count)
+        moves, awaited = np.diag(own_steps(env, x)), env.pending_points
         axes = [k for k in unresolved(env, centre) if not (awaited == x + moves[k]).all(1).any()]
+        self.restarts.stalls = env.settings.stalls * bool(axes)
         return [Probe(x + moves[axis], int(axis)) for axis in axes[:count]]
+
+    def _rescale(self, env: Environment, scales: Array) -> bool:
+        """Begin anew at the best point, if these are other scales."""
+        if (scales == env.scale).all():
+            return False
+        env.scale, env.minimum, self.restarts.stalls = scales, None, 0
+        self._move(env, env.history.best, 0.5)
+        self.initial_design = InitialDesign.of(env.dimension, False)
+        return True
 
     def _suspect_noise(self, env: Environment, model: Model) -> float:
         """The size of the noise, if it is time to spend an evaluation on measuring it."""
