@@ -90,3 +90,10 @@ def test_ordinary_settings_are_left_alone(monkeypatch, name, value):
 @given(st.text("ab%!$:/+=", min_size=1, max_size=20), st.sampled_from(["https", "redis", "a+b"]))
 def test_any_urls_password_is_masked(password, scheme):
     assert "Z" not in Secrets().redact(f"at {scheme}://user:Z{password}Z@example.org/x")
+
+
+def test_a_changed_variable_is_masked_at_once(monkeypatch):
+    secrets = Secrets()
+    for value in ("first-9f8e7d6c", "second-1a2b3c4d"):
+        monkeypatch.setenv("SOME_API_KEY", value)
+        assert secrets.mask(f"use {value}") == "use ***"

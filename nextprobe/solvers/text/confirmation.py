@@ -16,11 +16,13 @@ from nextprobe.solvers.text.noise import student
 from nextprobe.solvers.text.pool import Pool
 from nextprobe.solvers.text.scorer import Scorer
 
-MOST_LOOKS, SIZING_REPEATS, BUDGET_PER_LOOK = 3, 6, 10
+MOST_LOOKS, BUDGET_PER_LOOK = 3, 10
+SIZING_REPEATS, MOST_SIZING = 6, 30  # Once noise is known; more where examples are many.
 LOOK_EVERY = 1 / 6  # Of the budget, so that the last leaves the reserve whole.
 # A pass scores one text on every validation example, and a deviation is the error of its mean.
 AMPLE_PASSES = 60  # A larger budget is planned as this one.
-LEAST_PASSES, SHARE, MOST_SHARE = 8, 0.55, 0.6  # The reserve, and its share of the budget.
+# The reserve is this share of the budget, or more of a small one: up to so many evaluations.
+SHARE, MOST_SHARE, SMALL_RESERVE = 0.4, 0.6, 300
 SCORE_SHARE = 0.1  # Of the budget: what the winner's score gets, however clear its lead is.
 PASSES_FOR_ONE = 44  # They show a lead of one deviation, with both kinds of error at 5%.
 TEST_PASSES, HALVING_SHARE = 10, 0.5  # Halving gets this share of the passes beyond the test's.
@@ -60,14 +62,14 @@ class Confirmation:
         if has_ended or whole == math.inf:  # An early end is not followed by a long test.
             whole = min(whole, max(budget.spent / (1 - MOST_SHARE), 20 * size, AMPLE_PASSES))
         planned = min(whole / size, AMPLE_PASSES)
-        passes = max(SHARE * planned, LEAST_PASSES)
-        rivals = sum(map(pool.is_complete, pool.kept))
+        passes = min(max(SHARE * planned, SMALL_RESERVE / size), MOST_SHARE * planned)
+        rivals = min(len(pool.kept), budget.spent / size)
         if (lead := max(self._sure_lead(e, rivals) for e in (pool.champion, pool.leader))) > 0:
             deviation = self._noise.safe_deviation / math.sqrt(size)
             needed = PASSES_FOR_ONE * (deviation / (lead + WORSE * deviation)) ** 2
             passes = min(passes, max(needed, SCORE_SHARE * planned))
         for_search = 2 * (size + min(len(pool.task.train), 3))  # The seed, and one other text.
-        return int(max(min(passes * size, MOST_SHARE * whole, whole - for_search), size))
+        return int(max(min(passes * size, whole - for_search), size))
 
     def settle(self, may_spend: bool, begin: Callable[[Trial], None]) -> None:
         """Make the seed the champion, unless a text is shown to be better. A trial goes on if no
@@ -103,7 +105,7 @@ class Confirmation:
         if noise.declared is False or noise.repeats + 1 > whole / BUDGET_PER_LOOK:
             return False
         if noise:
-            return noise.repeats < SIZING_REPEATS
+            return noise.repeats < min(SIZING_REPEATS + len(self._val) // 3, MOST_SIZING)
         known = pool.common(pool.leader)
         is_ahead = pool.rank(pool.leader, known) > pool.rank(pool.kept[0], known)
         due = noise.repeats * LOOK_EVERY * min(whole, AMPLE_PASSES * len(self._val))
@@ -111,8 +113,8 @@ class Confirmation:
         return noise.repeats < MOST_LOOKS and (is_last or is_due)
 
     def _likeliest_luck(self) -> list[Pair]:
-        """Of the scores that decide who wins, the least repeated, and of those the one that is
-        least like the others on its example. That matters where most repeats tie."""
+        """Of the scores that decide who wins, the least repeated. Until noise is known, the one
+        of those that is least like the others on its example, since most repeats may tie."""
         pool, surprise = self._pool, {}
         entries = self._scorer.repeatable([pool.champion, pool.leader, pool.kept[0]])
         for entry in entries:
@@ -121,7 +123,8 @@ class Confirmation:
             for k, score in scores.items():
                 others = [e.scores.get(k, math.nan) for e in pool.kept[-20:] if e is not entry]
                 expected = fmean([usual, *(x for x in others if not math.isnan(x))])
-                surprise[entry, k] = -len(entry.draws.get(k, ())), abs(score - expected)
+                distance = -k if self._noise else abs(score - expected)
+                surprise[entry, k] = -len(entry.draws.get(k, ())), distance
         return sorted(surprise, key=surprise.__getitem__, reverse=True)[:1]
 
     def _field(self) -> list[Entry]:
@@ -149,11 +152,13 @@ class Confirmation:
             field = sorted(field, key=self._promise, reverse=True)[: (len(field) + 1) // 2]
         return field[0]
 
-    def _promise(self, entry: Entry) -> tuple[bool, float, float]:
-        """Gains on training examples alone may be fitted to them."""
-        known, (gap, spread) = self._pool.common(entry), self._lead(entry)
-        lower = gap - math.sqrt(self._noise.variance) * spread
-        return bool(known), self._pool.rank(entry, known)[0], lower
+    def _promise(self, entry: Entry) -> tuple[bool, bool, float, float]:
+        """A lead on some examples may not hold on all, and one in training least of all."""
+        pool = self._pool
+        known, (gap, spread) = pool.common(entry), self._lead(entry)
+        lower = gap - math.sqrt(pool.noise.variance) * spread
+        is_proven = pool.is_complete(entry) or entry is pool.leader
+        return is_proven, bool(known), pool.rank(entry, known)[0], lower
 
     def _sure_lead(self, entry: Entry, rivals: float) -> float:
         """What is left of a lead after the most that luck gives to the best of so many."""

@@ -120,15 +120,15 @@ def search_text(run: TextRun) -> GEPAResult:
 def conclude(run: TextRun, reason: Reason) -> GEPAResult:
     """Settle the winner, and score it and the seed on the test set."""
     pool, test = run.pool, None
-    confirmation = run.racing.confirmation
-    if not run.is_settled:
-        if reason.success and len(pool.entries) > 1:
-            confirmation.look(run.racing.spare(), is_last=True)
-        run.racing.final()
-        run.racing.settle_specialists()
-    if pool.noise and len(pool.entries) > 1:
+    racing, has_rivals = run.racing, len(pool.entries) > 1
+    if has_rivals and reason.success and not run.is_settled:
+        racing.confirmation.look(racing.spare(), is_last=True)
+    if not (pool.noise and run.is_settled):
+        racing.final()
+        racing.settle_specialists()
+    if pool.noise and has_rivals:
         if pool.trial or not run.is_settled:  # A run that broke off keeps its budget for later.
-            confirmation.settle(reason.success, run.begin_trial)
+            racing.confirmation.settle(reason.success, run.begin_trial)
         if pool.champion is pool.kept[0]:
             reason = reason._replace(message=f"{reason.message} {UNCONFIRMED}")
     run.note_standing()

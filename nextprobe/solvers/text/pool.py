@@ -82,10 +82,12 @@ class Pool:
             self.pictures |= outcome.pictures
 
     def begin(self, trial: Trial) -> None:
-        """From now on the finalist's score is of fresh evaluations. The seed was not picked for
-        its luck, so all of its own count."""
+        """From now on the finalist's score is of fresh evaluations. All of them count for a text
+        that was not picked for its luck: the seed, and its only rival."""
         self.trial, finalist = trial, self.entries[trial.finalist]
-        finalist.skipped = {k: len(self.draws(finalist, k)) for k in self._val}
+        finalist.skipped = {
+            k: len(self.draws(finalist, k)) * (trial.entries > 2) for k in self._val
+        }
         self.kept[0].skipped = dict.fromkeys(self._val, 0)
 
     def draws(self, entry: Entry, example: int) -> list[float]:

@@ -123,6 +123,7 @@ class Racing:
         if self.confirmation.reserve() >= LARGE_RESERVE * len(self._order):
             self._scorer.measure([(pool.leader, k) for k in self._order], pool.task.test_cost)
             pool.offer(pool.leader)
+            self._challenge(pool.leader)
 
     def _complete(self, finalists: list[Entry]) -> None:
         pool = self._pool
@@ -214,7 +215,8 @@ class Racing:
         ):
             gap = (pool.score(entry) - pool.score(pool.champion)) * math.sqrt(len(self._order))
             is_far = pool.noise.freedom and gap > pool.noise.tolerance
-            if is_far or self._passes(entry) >= max(self._repeats(), self._passes(pool.champion)):
+            theirs = min(self._passes(pool.champion), self._most_passes())
+            if is_far or self._passes(entry) >= max(self._repeats(), theirs):
                 pool.champion = entry
             elif not self._measure_again(entry):
                 return
@@ -231,7 +233,8 @@ class Racing:
         pool = self._pool
         for entry in sorted(pool.kept, key=pool.score, reverse=True):
             self._challenge(entry)
-        pool.leader = pool.champion
+        if not pool.noise or pool.is_complete(pool.leader):  # Or its confirmation may score it.
+            pool.leader = pool.champion
         pool.frontier.records.clear()
         for entry in pool.kept:
             pool.offer(entry)

@@ -106,7 +106,8 @@ class TextRun:
             enter(capturing())
         bar = progress_bar(engine.max_metric_calls, self.budget.spent, engine.display_progress_bar)
         self.events.show = enter(bar)
-        self._ended_with = len(self.pool.entries) if self.facts.get("ending") else None
+        has_ended = (self.facts.get("ending") or {}).get("success")
+        self._ended_with = len(self.pool.entries) if has_ended else None
         self._is_verified = bool(engine.evaluator_id) or not contents.evaluations
         self.scorer.prelude = self.verify
 
@@ -217,7 +218,7 @@ class TextRun:
                 f"{subject} Choose another run_dir. If its scores still hold, set "
                 f"evaluator_id={facts['evaluator']!r}."
             )
-        warnings.warn(f"{subject} Its scores are taken to hold still.", stacklevel=1)
+        warnings.warn(f"{subject} Its scores are kept if one of them still holds.", stacklevel=1)
 
     def _restore(self, contents: Contents) -> None:
         pool, budget, entries = self.pool, self.budget, contents.entries
