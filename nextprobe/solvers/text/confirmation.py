@@ -87,7 +87,7 @@ class Confirmation:
             until = int(budget.spent + allowance)
             finalist = self._halve(field, HALVING_SHARE * (allowance / size - TEST_PASSES))
             begin(trial := Trial(finalist.id, len(pool.entries), budget.spent, until))
-        pool.leader = finalist = pool.entries[trial.finalist]
+        finalist = pool.entries[trial.finalist]
         both = finalist, pool.kept[0]
         while may_spend and (left := min(trial.until - budget.spent, self._room())) > 0:
             # Once the outcome is plain, the rest goes to the winner's score.
@@ -97,6 +97,7 @@ class Confirmation:
             if not self._scorer.measure([(entry, k) for k in order[: int(left)]], again=True):
                 break
         pool.champion = both[self._margin(finalist) <= 0]
+        pool.leader = max(both, key=pool.score)  # A larger budget goes on from it.
 
     def _is_look_due(self, is_last: bool) -> bool:
         """The last look waits until a text is ahead, since a broken seed may show no noise."""

@@ -7,6 +7,7 @@ from statistics import fmean
 from nextprobe.solvers.staleness import DEVIATIONS, ROUNDING
 
 RARELY = 0.0005  # The chance that noise passes the tolerance, in one direction.
+MOST_WIDENING = 4.0  # Or after one repeat, noise would explain anything.
 
 
 class Noise:
@@ -41,7 +42,8 @@ class Noise:
         """The standard deviation, widened while few repeats stand behind it."""
         if not self.squares:
             return 0.0
-        return math.sqrt(self.variance) * max(student(self.freedom, RARELY) / DEVIATIONS, 1)
+        widening = student(self.freedom, RARELY) / DEVIATIONS
+        return math.sqrt(self.variance) * min(max(widening, 1), MOST_WIDENING)
 
     @property
     def tolerance(self) -> float:
