@@ -18,7 +18,7 @@ from nextprobe.solvers.numeric.taylor.step import Forecast, Step, choose_step, d
 FEWEST_CLASSIFIED = 30
 MOST_CUTS = 6
 EDGE_RADIUS = 3.0  # In scales: how sharply the edge of failure is expected to bend.
-BOLDNESS = 0.2  # Standard deviations for each success.
+BOLDNESS = 0.13  # Standard deviations for each success.
 OTHER_LENGTHS = (2.5, 0.4)
 
 
