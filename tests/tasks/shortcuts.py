@@ -1,6 +1,7 @@
 """Fixtures that spare a test the seconds of something that other tests check."""
 
 import functools
+import io
 import os
 import shutil
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ class _ForkedWorker:
     """As much of a Child as a pool needs of a worker that neither hangs nor dies."""
 
     def __init__(self, target, descriptor, **_):
-        self._stack, self.process = ExitStack(), SimpleNamespace(stdout=open(os.devnull, "rb"))  # noqa: SIM115, PTH123
+        self._stack, self.process = ExitStack(), SimpleNamespace(stdout=io.FileIO(os.devnull))
         with Connection(os.dup(int(descriptor))) as pipe:
             self._fork = self._stack.enter_context(forked.started(_serve, pipe))
 

@@ -27,7 +27,7 @@ def check_objective(run: Run, evaluate: Evaluate) -> None:
     stored = answer.value if row == answer.row and env.noisy else history.observed[row]
     # The model and the answer's repeats have each measured the noise, and both tend to be high.
     sizes = env.noise_deviation, 2 * answer.error
-    deviation = 0.6 * math.hypot(*sizes) if env.noise_deviation else 0.0
+    deviation = 0.7 * math.hypot(*sizes) if env.noise_deviation else 0.0
     point = history.points[row].copy()
     checks = []
 

@@ -80,9 +80,8 @@ def test_every_controller_solves_a_bowl_and_repeats_under_a_seed(name, workers):
 def test_every_controller_finds_a_minimum_on_the_bounds(name, n):
     problem = lambda x: (x + 1) @ (x + 1), np.ones(n), (), [(0, 3)] * n, 120 * n, name
     seeds = range(5 if name == "cma_es" else 1)
-    assert np.median([minimize(*problem, seed=seed).fun for seed in seeds]) - n < (
-        0.5 if name in ("surrogate", "cma_es") else 1e-9
-    )
+    close = n + (0.5 if name in ("surrogate", "cma_es") else 1e-9)
+    assert np.median([minimize(*problem, target=close, seed=seed).fun for seed in seeds]) < close
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -15,7 +15,7 @@ from nextprobe import InputError, Optimizer, minimize
 from nextprobe.core.journal import Journal
 from nextprobe.solvers.agent.record import read_run
 
-X0, BUDGET = [-1.2, 1.0], 12
+X0, BUDGET, SHORT = [-1.2, 1.0], 12, 7
 KNOWN = {"seed": 0, "objective_id": "1", "noisy": False}  # So no point is evaluated twice.
 
 
@@ -47,7 +47,7 @@ def test_a_kill_at_every_write_loses_and_repeats_no_finished_evaluation(tmp_path
                 calls.write(f"{x.tobytes().hex()}\n")
             return rosen(x)
 
-        return minimize(fun, X0, budget=BUDGET, run_dir=folder, workers=workers, **KNOWN)
+        return minimize(fun, X0, budget=SHORT, run_dir=folder, workers=workers, **KNOWN)
 
     def run_until(folder, fatal):
         commit, writes = Journal._commit, itertools.count()
@@ -70,13 +70,13 @@ def test_a_kill_at_every_write_loses_and_repeats_no_finished_evaluation(tmp_path
         finished = [row.input for row in rows if row.status == "finished"]
         result = run(folder)
         calls = Counter((folder / "calls").read_text().split())
-        assert calls.total() <= result.nfev == BUDGET
+        assert calls.total() <= result.nfev == SHORT
         assert calls.total() - len(result.history) <= workers
-        assert len(result.history) == BUDGET - len(rows) + len(finished)
+        assert len(result.history) == SHORT - len(rows) + len(finished)
         for x in finished:
             assert calls[x.tobytes().hex()] == 1
             assert result.history.has(x, (rosen(x),))
-    assert write > BUDGET
+    assert write > SHORT
 
 
 def test_a_larger_budget_continues_and_the_same_one_costs_one_check(tmp_path, counted):

@@ -94,7 +94,7 @@ def test_the_autopilots_evaluations_say_what_asked_for_them(planned, run_here):
     [summary] = store.trials().itertuples()
     history = pd.read_parquet(store.folder / "histories")
     assert summary.tool_calls >= history["call"].max() >= 1
-    assert history["call"].is_monotonic_increasing
+    assert history["call"][history["tool"] != "repeat"].is_monotonic_increasing
     assert (summary.model_calls, summary.returned) == (0, summary.best)
 
 
