@@ -265,7 +265,7 @@ def score(candidate, opt_state):
     write({"data/kept": "mine"})
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # NumPy's threads must not hinder it.
         monkeypatch.delenv(name)
-    flags = ["--pass-env", "CI_PAT", "--timeout", "3"]
+    flags = ["--pass-env", "CI_PAT", "--timeout", "3", "--evaluator-id", "same"]
     summary = optimize("1 / 0", "'longer than it'", evaluator=FUNCTION, flags=flags)
     assert [score for score, _ in results(summary)] == [10, None, 17]
     assert "ZeroDivisionError" in results(summary)[1][1]["error"]

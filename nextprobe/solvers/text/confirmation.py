@@ -23,6 +23,7 @@ LOOK_EVERY = 1 / 6  # Of the budget, so that the last leaves the reserve whole.
 AMPLE_PASSES = 60  # A larger budget is planned as this one.
 # The reserve is this share of the budget, or more of a small one: up to so many evaluations.
 SHARE, MOST_SHARE, SMALL_RESERVE = 0.4, 0.6, 300
+LEAST_PASSES, TIGHT_SHARE = 9, 0.7  # To reach so many, it may take this share.
 SCORE_SHARE = 0.1  # Of the budget: what the winner's score gets, however clear its lead is.
 PASSES_FOR_ONE = 44  # They show a lead of one deviation, with both kinds of error at 5%.
 TEST_PASSES, HALVING_SHARE = 10, 0.5  # Halving gets this share of the passes beyond the test's.
@@ -62,7 +63,8 @@ class Confirmation:
         if has_ended or whole == math.inf:  # An early end is not followed by a long test.
             whole = min(whole, max(budget.spent / (1 - MOST_SHARE), 20 * size, AMPLE_PASSES))
         planned = min(whole / size, AMPLE_PASSES)
-        passes = min(max(SHARE * planned, SMALL_RESERVE / size), MOST_SHARE * planned)
+        most = max(MOST_SHARE * planned, min(LEAST_PASSES, TIGHT_SHARE * planned))
+        passes = min(max(SHARE * planned, SMALL_RESERVE / size), most)
         rivals = min(len(pool.kept), budget.spent / size)
         if (lead := max(self._sure_lead(e, rivals) for e in (pool.champion, pool.leader))) > 0:
             deviation = self._noise.safe_deviation / math.sqrt(size)

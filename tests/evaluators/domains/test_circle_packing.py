@@ -115,7 +115,7 @@ def test_the_warm_start_survives_a_resume(tmp_path):
     domain = nextprobe.domain("circle_packing", n=4)
     grow = "def main(timeout, best):\n    best[:, 2] += 5e-13\n    return {'circles': best}"
     first = optimize(GRID, domain.evaluator, writes("x = 1"), 2, run_dir=tmp_path)
-    second = optimize(GRID, domain.evaluator, writes(grow), 3, run_dir=tmp_path)
+    second = optimize(GRID, domain.evaluator, writes(grow), 4, run_dir=tmp_path)
     assert second.best_score > first.best_score
 
 
