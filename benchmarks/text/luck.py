@@ -58,7 +58,6 @@ CASES = [
     Case("normal", "one", 5),
     Case("normal", "many", 5, has_valset=False),
     *(Case(noise, "many", 20, 400) for noise in ("normal", "pass/fail", "coin")),
-    Case("normal", "one", 20, 400),
 ]
 
 

@@ -109,11 +109,13 @@ class Confirmation:
             return False
         if noise:
             return noise.repeats < min(SIZING_REPEATS + len(self._val) // 3, MOST_SIZING)
+        if noise.repeats >= MOST_LOOKS:
+            return False
         known = pool.common(pool.leader)
         is_ahead = pool.rank(pool.leader, known) > pool.rank(pool.kept[0], known)
         due = noise.repeats * LOOK_EVERY * min(whole, AMPLE_PASSES * len(self._val))
         is_due = budget.spent >= due and (is_ahead or noise.repeats < MOST_LOOKS - 1)
-        return noise.repeats < MOST_LOOKS and (is_last or is_due)
+        return is_last or is_due
 
     def _likeliest_luck(self) -> list[Pair]:
         """Of the scores that decide who wins, the least repeated. Until noise is known, the one

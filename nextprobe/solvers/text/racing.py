@@ -205,21 +205,26 @@ class Racing:
             self.leaders.append(runner)
 
     def _challenge(self, entry: Entry) -> None:
-        """Under noise, a challenger must be far ahead, or stay ahead until it has been measured as
-        often as the champion."""
+        """Under noise, a challenger is measured again until it is beyond luck, or behind."""
         pool = self._pool
         while (
             entry is not pool.champion
             and pool.is_complete(entry)
             and self._outranks(entry, pool.champion)
         ):
-            gap = (pool.score(entry) - pool.score(pool.champion)) * math.sqrt(len(self._order))
-            is_far = pool.noise.freedom and gap > pool.noise.tolerance
-            theirs = min(self._passes(pool.champion), self._most_passes())
-            if is_far or self._passes(entry) >= max(self._repeats(), theirs):
+            if not pool.noise or self._is_beyond_luck(entry):
                 pool.champion = entry
             elif not self._measure_again(entry):
                 return
+
+    def _is_beyond_luck(self, entry: Entry) -> bool:
+        """A challenger is far ahead, or has been measured as often as the champion."""
+        pool, size = self._pool, len(self._order)
+        gap = (pool.score(entry) - pool.score(pool.champion)) * math.sqrt(size)
+        if pool.noise.freedom and gap > pool.noise.tolerance:
+            return True
+        theirs = min(self._passes(pool.champion), self._most_passes())
+        return self._passes(entry) >= max(REPEATED // size, theirs)
 
     def _outranks(self, entry: Entry, champion: Entry) -> bool:
         """On a tie in validation the later one wins, for what it has gained in training. The seed
@@ -247,11 +252,7 @@ class Racing:
 
     def _passes(self, entry: Entry) -> int:
         """How often a candidate has been measured again on every example."""
-        return min(_repeats_on(entry, k) for k in self._order) if self._pool.noise else 0
-
-    def _repeats(self) -> int:
-        """The least of those passes for a champion."""
-        return REPEATED // len(self._order) if self._pool.noise else 0
+        return min(_repeats_on(entry, k) for k in self._order)
 
     def _most_passes(self) -> float:
         return math.log2(1 + self._budget.spent / len(self._order))
