@@ -95,6 +95,10 @@ def test_round_values_stay_values():
     assert np.array_equal(result.history.values, result.history.fun)
 
 
+def test_failures_by_chance_block_nothing():
+    assert answers.edge("by chance", 2)[1] < 1e-4
+
+
 def test_the_edge_of_failure_is_followed():
     _, worst, _, failures = answers.edge("disc", 2)
     assert worst < 0.002 and failures <= 0.55

@@ -7,7 +7,7 @@ comes from expectation propagation (Rasmussen and Williams, section 3.6).
 import math
 
 import numpy as np
-from scipy.special import erfcx
+from scipy.special import erfcx, ndtr
 
 from nextprobe.core.types import Array
 from nextprobe.solvers.numeric.linalg import finite, norm, solve
@@ -15,6 +15,7 @@ from nextprobe.solvers.numeric.subproblem import HalfSpaces
 
 SWEEPS, DAMPING = 8, 0.6
 CUBIC_WEIGHT = 0.1
+MISLED = 0.05  # The least chance that a point belies its neighbours.
 SHARES = np.linspace(0, 1, 41)
 
 
@@ -47,6 +48,9 @@ class Boundary:
             shifts += DAMPING * (wanted * (means + np.sqrt(variances) * ratios / removed) - shifts)
             precisions += DAMPING * (wanted - precisions)
         self._weights, self._inverse = weights * scaling, inverse * scaling * scaling[:, None]
+        # Failures that come by chance are foreseen better by their rate than by their neighbours.
+        rates = np.where(signs > 0, len(failed), 1 + len(succeeded)) / len(signs)
+        self.is_real = bool(np.log((MISLED + (1 - 2 * MISLED) * ndtr(z)) / rates).sum() > 0)
         self._allowed = max(float(self._upper(origin)[0]), 0.0)  # The centre is always safe.
 
     def excess(self, steps: Array) -> Array:

@@ -126,4 +126,5 @@ class Proposals:
         margin = -ndtri(min(max(settings.wall_share, 0.01), 0.99)) - BOLDNESS * (age - 1)
         most = max(FEWEST_CLASSIFIED, 3 * env.dimension)
         sides = sample.points[:most], sample.failures[:most]
-        return Boundary(*sides, region.shape, min(region.radius / EDGE_RADIUS, 1e3), margin)
+        boundary = Boundary(*sides, region.shape, min(region.radius / EDGE_RADIUS, 1e3), margin)
+        return boundary if boundary.is_real else None
