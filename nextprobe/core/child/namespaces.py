@@ -105,7 +105,7 @@ def _mount_folder(kind: str, sources: list[str], target: Path) -> None:
         for path in filter(Path.exists, map(target.joinpath, OF_THE_MACHINE)):
             _bind(str(path), path, READ_ONLY)
     else:
-        (target / "shm").mkdir()
+        (target / "shm").mkdir(exist_ok=True)  # A project may lie there.
         for name in DEVICES:
             _bind(f"/dev/{name}", target / name, READ_ONLY)
         for name, number in LINKS.items():
