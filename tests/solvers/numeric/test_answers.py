@@ -95,8 +95,14 @@ def test_round_values_stay_values():
     assert np.array_equal(result.history.values, result.history.fun)
 
 
-def test_failures_by_chance_block_nothing():
-    assert answers.edge("by chance", 2)[1] < 1e-4
+@pytest.mark.parametrize("seed", [14, 16, 26])
+def test_failures_by_chance_block_nothing(seed):
+    fun, works, n, least = answers.EDGES["by chance"]
+    x0 = np.random.default_rng(seed).uniform(-0.2, 0.2, n)
+    result = minimize(
+        lambda x: fun(x) if works(x) else math.nan, x0, target=least + 1e-6, seed=seed
+    )
+    assert result.success
 
 
 def test_the_edge_of_failure_is_followed():

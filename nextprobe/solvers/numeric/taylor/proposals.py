@@ -17,6 +17,7 @@ from nextprobe.solvers.numeric.taylor.step import Forecast, Step, choose_step, d
 
 FEWEST_CLASSIFIED = 30
 MOST_CUTS = 6
+TESTING_PERIOD = 5
 EDGE_RADIUS = 3.0  # In scales: how sharply the edge of failure is expected to bend.
 BOLDNESS = 0.13  # Standard deviations for each success.
 OTHER_LENGTHS = (2.5, 0.4)
@@ -122,6 +123,8 @@ class Proposals:
         env, sample, region = self.env, self.model.sample, self.region
         settings, age = env.settings, len(env.history) - env.history.last_failure
         if age > settings.wall_memory * min(len(sample.failures), settings.wall_failures):
+            return None
+        if age % TESTING_PERIOD == 0:  # Failures that came by chance may look like an edge.
             return None
         margin = -ndtri(min(max(settings.wall_share, 0.01), 0.99)) - BOLDNESS * (age - 1)
         most = max(FEWEST_CLASSIFIED, 3 * env.dimension)
