@@ -17,9 +17,10 @@ ui: $(INSTALLED)
 	@$(BIN)/nextprobe ui
 
 # Many tests start a Python, which would compile the package anew where bytecode is not written.
+# Many wait for a server too, so three workers keep two cores busy.
 test: $(INSTALLED)
 	@$(BIN)/python -m compileall -q nextprobe
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 # The GPU tests, then the seed kernels' times. It installs nothing: it takes $(VENV) if that has
 # the extra gpu, and else any Python that has torch, Triton and NumPy.
